@@ -1,0 +1,92 @@
+package cases
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/results"
+)
+
+// Outcome is what running a case gave, before it is judged.
+type Outcome struct {
+	ID string
+	// Err says why there is nothing to judge. A cluster.UnavailableError makes the case not-run,
+	// a NotApplicableError not-applicable, and any other makes it error.
+	Err      error
+	Rule     string
+	Basis    results.Basis
+	Expected results.Facts
+	Observed results.Facts
+	Details  results.Facts
+	// Driver is the CSI driver that served the case, if any did.
+	Driver   string
+	Emulated bool
+	Events   []string
+	Timings  []results.Timing
+	Took     time.Duration
+}
+
+// NotApplicableError says why a case is meaningless for this driver or version.
+type NotApplicableError string
+
+func (e NotApplicableError) Error() string { return string(e) }
+
+// The reason of a failure names this many facts; expected and observed hold them all.
+const differencesInReason = 3
+
+// Judge holds an outcome against its expectation.
+func Judge(info Info, outcome Outcome) results.Case {
+	record := results.Case{
+		ID: info.ID, Summary: info.Summary, Labels: info.Labels, Claims: append([]string{}, info.Claims...),
+		Rule: outcome.Rule, Basis: outcome.Basis,
+		Expected: orEmpty(outcome.Expected), Observed: orEmpty(outcome.Observed), Details: outcome.Details,
+		Driver: outcome.Driver, Emulated: outcome.Emulated,
+		Seconds: outcome.Took.Round(time.Millisecond).Seconds(),
+	}
+	if record.Driver == "" {
+		record.Driver = "none"
+	}
+	record.Verdict, record.Reason = verdict(outcome)
+	if record.Verdict != results.Pass {
+		record.Events = outcome.Events
+	}
+	return record
+}
+
+func verdict(outcome Outcome) (results.Verdict, string) {
+	if _, ok := errors.AsType[cluster.UnavailableError](outcome.Err); ok {
+		return results.NotRun, outcome.Err.Error()
+	}
+	if _, ok := errors.AsType[NotApplicableError](outcome.Err); ok {
+		return results.NotApplicable, outcome.Err.Error()
+	}
+	if outcome.Err != nil {
+		return results.Error, outcome.Err.Error()
+	}
+	if len(outcome.Expected) == 0 {
+		return results.Error, "the case expects nothing, so it could not fail"
+	}
+	differences := results.Compare(outcome.Expected, outcome.Observed)
+	if len(differences) == 0 {
+		return results.Pass, ""
+	}
+	var parts []string
+	for _, d := range differences[:min(len(differences), differencesInReason)] {
+		parts = append(parts, fmt.Sprintf("%s: expected %q, observed %q", d.Fact, d.Expected, d.Observed))
+	}
+	if more := len(differences) - len(parts); more > 0 {
+		parts = append(parts, fmt.Sprintf("and %d more", more))
+	}
+	return results.Fail, strings.Join(parts, "; ")
+}
+
+// orEmpty keeps null out of results.json.
+func orEmpty(facts results.Facts) results.Facts {
+	if facts == nil {
+		return results.Facts{}
+	}
+	return facts
+}

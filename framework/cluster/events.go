@@ -1,0 +1,65 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+)
+
+// Event is one thing that the cluster said about an object.
+type Event struct {
+	Warning         bool
+	Reason, Message string
+}
+
+func (e Event) String() string { return e.Reason + ": " + e.Message }
+
+// Events returns the events of an object that was created or read from the cluster, oldest first.
+func (c *Cluster) Events(ctx context.Context, object metav1.Object) ([]Event, error) {
+	about := fields.OneTermEqualSelector("involvedObject.uid", string(object.GetUID()))
+	list, err := c.API.CoreV1().Events(object.GetNamespace()).List(ctx, metav1.ListOptions{FieldSelector: about.String()})
+	if err != nil {
+		return nil, fmt.Errorf("list the events of %s: %w", object.GetName(), err)
+	}
+	slices.SortStableFunc(list.Items, func(a, b corev1.Event) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	events := make([]Event, len(list.Items))
+	for i, event := range list.Items {
+		events[i] = Event{Warning: event.Type == corev1.EventTypeWarning, Reason: event.Reason, Message: event.Message}
+	}
+	return events, nil
+}
+
+// EventLines returns the object's events for a report. It works after ctx has ended, and an error becomes a line.
+func (c *Cluster) EventLines(ctx context.Context, object metav1.Object) []string {
+	return c.eventLines(ctx, object, func(Event) bool { return true })
+}
+
+// warnings is the tail of an error message about the object.
+func (c *Cluster) warnings(ctx context.Context, object metav1.Object) string {
+	lines := c.eventLines(ctx, object, func(event Event) bool { return event.Warning })
+	if len(lines) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(lines, "; ") + ")"
+}
+
+func (c *Cluster) eventLines(ctx context.Context, object metav1.Object, keep func(Event) bool) []string {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportPatience)
+	defer cancel()
+	events, err := c.Events(ctx, object)
+	if err != nil {
+		return []string{err.Error()}
+	}
+	var lines []string
+	for _, event := range events {
+		if keep(event) {
+			lines = append(lines, event.String())
+		}
+	}
+	return lines
+}

@@ -1,0 +1,80 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/remotecommand"
+	utilexec "k8s.io/client-go/util/exec"
+)
+
+// Command is a program to run in a pod.
+type Command struct {
+	// Container may be empty in a pod that has only one.
+	Container string
+	Args      []string
+	Stdin     io.Reader
+	// Stdout, if set, receives the output as it comes, in place of Output.Stdout.
+	Stdout io.Writer
+}
+
+// Output is what a command left behind.
+type Output struct {
+	Stdout, Stderr string
+	ExitCode       int
+}
+
+// Exec runs the command in the pod. An exit code other than zero is an answer, not an error.
+func (c *Cluster) Exec(ctx context.Context, pod *corev1.Pod, command Command) (Output, error) {
+	url := c.API.CoreV1().RESTClient().Post().
+		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").
+		VersionedParams(&corev1.PodExecOptions{
+			Container: command.Container, Command: command.Args, Stdin: command.Stdin != nil, Stdout: true, Stderr: true,
+		}, scheme.ParameterCodec).URL()
+	executor, err := remotecommand.NewSPDYExecutor(c.client.RESTConfig(), http.MethodPost, url)
+	if err != nil {
+		return Output{}, fmt.Errorf("exec in pod %s: %w", pod.Name, err)
+	}
+	var stdout, stderr strings.Builder
+	streams := remotecommand.StreamOptions{Stdin: command.Stdin, Stdout: command.Stdout, Stderr: &stderr}
+	if streams.Stdout == nil {
+		streams.Stdout = &stdout
+	}
+	exitCode := 0
+	if err := executor.StreamWithContext(ctx, streams); err != nil {
+		exit, exited := errors.AsType[utilexec.CodeExitError](err)
+		if !exited {
+			// The streams may still be written to, so the buffers are not read.
+			return Output{}, fmt.Errorf("exec in pod %s: %w", pod.Name, err)
+		}
+		exitCode = exit.Code
+	}
+	return Output{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: exitCode}, nil
+}
+
+// Run is Exec for a command that must succeed. It returns the standard output.
+func (c *Cluster) Run(ctx context.Context, pod *corev1.Pod, command Command) (string, error) {
+	output, err := c.Exec(ctx, pod, command)
+	if err != nil {
+		return "", err
+	}
+	if output.ExitCode != 0 {
+		return "", fmt.Errorf("%s in pod %s exited with %d: %s",
+			commandName(command.Args), pod.Name, output.ExitCode, strings.TrimSpace(output.Stderr))
+	}
+	return output.Stdout, nil
+}
+
+// commandName gives a fixtures.Script's name in place of its text.
+func commandName(args []string) string {
+	if len(args) > 3 && args[0] == "sh" && args[1] == "-c" {
+		return args[3] + ".sh"
+	}
+	return args[0]
+}

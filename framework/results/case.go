@@ -1,0 +1,89 @@
+package results
+
+import (
+	"maps"
+	"slices"
+)
+
+// Verdict is how a case ended.
+type Verdict string
+
+// The verdicts. All but Pass carry a reason.
+const (
+	Pass Verdict = "pass"
+	// Fail means that the cluster behaved otherwise than the rule says.
+	Fail Verdict = "fail"
+	// Differs is a Fail against an undocumented rule on a vendor's driver, or a declared known failure.
+	Differs Verdict = "differs"
+	// Error means that the set-up broke, so the case shows nothing.
+	Error Verdict = "error"
+	// NotApplicable means that the case is meaningless for this driver or version.
+	NotApplicable Verdict = "not-applicable"
+	// NotRun means over budget, or that the environment lacks something.
+	NotRun Verdict = "not-run"
+)
+
+// Verdicts lists every verdict in the order that reports use.
+func Verdicts() []Verdict {
+	return []Verdict{Pass, Fail, Differs, Error, NotApplicable, NotRun}
+}
+
+// Basis says how firmly Kubernetes is held to a rule.
+type Basis string
+
+// The bases of a rule.
+const (
+	// Documented rules are promised by the API or the documentation.
+	Documented Basis = "documented"
+	// CurrentBehaviour rules are what the source does today.
+	CurrentBehaviour Basis = "current-behaviour"
+)
+
+// Case is the record of one case.
+type Case struct {
+	ID      string   `json:"id"`
+	Summary string   `json:"summary"`
+	Labels  []string `json:"labels,omitempty"`
+	Claims  []string `json:"claims"`
+	Verdict Verdict  `json:"verdict"`
+	Reason  string   `json:"reason"`
+	Rule    string   `json:"rule"`
+	Basis   Basis    `json:"basis,omitempty"`
+	// Expected holds the facts that are judged. Observed may hold more.
+	Expected Facts `json:"expected"`
+	Observed Facts `json:"observed"`
+	// Details are never judged, and may change from run to run.
+	Details Facts `json:"details,omitempty"`
+	// Driver is the CSI driver that served the case, or "none".
+	Driver   string   `json:"driver"`
+	Emulated bool     `json:"emulated"`
+	Events   []string `json:"events,omitempty"`
+	Seconds  float64  `json:"seconds"`
+}
+
+// Facts are named statements about a pod, such as "root": "0:2000 2775".
+// They hold no run-specific name, address or time, so that two runs can be compared.
+type Facts map[string]string
+
+// Absent stands in a Difference for a fact that was expected and never observed.
+const Absent = "(absent)"
+
+// Difference is one fact that came out otherwise than expected.
+type Difference struct {
+	Fact, Expected, Observed string
+}
+
+// Compare returns, sorted by name, the expected facts that the observation lacks or contradicts.
+func Compare(expected, observed Facts) []Difference {
+	var differences []Difference
+	for _, fact := range slices.Sorted(maps.Keys(expected)) {
+		got, seen := observed[fact]
+		if !seen {
+			got = Absent
+		}
+		if !seen || got != expected[fact] {
+			differences = append(differences, Difference{Fact: fact, Expected: expected[fact], Observed: got})
+		}
+	}
+	return differences
+}

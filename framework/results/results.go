@@ -1,0 +1,74 @@
+// Package results defines results.json, the only source of every report.
+package results
+
+import "time"
+
+// SchemaVersion is the version of results.json that this build writes.
+const SchemaVersion = 1
+
+// Run is the whole of one results.json.
+type Run struct {
+	SchemaVersion int `json:"schemaVersion"`
+	// Complete is false when a selected case is not-run or error.
+	Complete    bool        `json:"complete"`
+	Interrupted bool        `json:"interrupted,omitempty"`
+	Podproof    string      `json:"podproof"`
+	StartedAt   time.Time   `json:"startedAt"`
+	Seconds     float64     `json:"seconds"`
+	Selection   Selection   `json:"selection"`
+	Environment Environment `json:"environment"`
+	Stages      []Stage     `json:"stages,omitempty"`
+	Cases       []Case      `json:"cases"`
+	Timings     []Timing    `json:"timings"`
+}
+
+// Selection records which cases the run was asked for.
+type Selection struct {
+	Suites      []string `json:"suites,omitempty"`
+	Focus       []string `json:"focus,omitempty"`
+	LabelFilter string   `json:"labelFilter,omitempty"`
+	// LeftOut counts, by label, the cases that run only when a filter asks for them.
+	LeftOut map[string]int `json:"leftOut,omitempty"`
+}
+
+// Environment describes the cluster that the cases ran on.
+type Environment struct {
+	Kubernetes string `json:"kubernetes"`
+	// ImagePath is "registry" or "local".
+	ImagePath string `json:"imagePath"`
+	Engine    string `json:"engine"`
+	// NFSDriver says in words what served the CSI cases on NFS.
+	NFSDriver string `json:"nfsDriver,omitempty"`
+	// Images names each role's image by version and digest.
+	Images map[string]string `json:"images"`
+	Nodes  []Node            `json:"nodes,omitempty"`
+}
+
+// Node describes one node of the cluster.
+type Node struct {
+	Name         string `json:"name"`
+	Kubelet      string `json:"kubelet"`
+	Runtime      string `json:"runtime"`
+	Kernel       string `json:"kernel"`
+	Architecture string `json:"architecture"`
+	CPUs         int64  `json:"cpus"`
+	MemoryBytes  int64  `json:"memoryBytes"`
+	Emulated     bool   `json:"emulated"`
+}
+
+// Stage is the wall time of one part of the run.
+type Stage struct {
+	Name    string  `json:"name"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Count returns how many cases ended with the verdict.
+func (r *Run) Count(verdict Verdict) int {
+	count := 0
+	for i := range r.Cases {
+		if r.Cases[i].Verdict == verdict {
+			count++
+		}
+	}
+	return count
+}
