@@ -1,0 +1,54 @@
+package storage
+
+import (
+	"context"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/e2e-framework/klient/k8s"
+
+	"github.com/podproof/podproof/framework/cluster"
+)
+
+// The two exports of fixtures/nfs-server/ganesha.conf, which show one directory.
+const (
+	plainExport    = "/plain"
+	squashedExport = "/squashed"
+)
+
+func (s *Storage) exportedDirectory() string { return path.Join(s.runRoot(), "nfs") }
+
+// nfsServer returns the server's ClusterIP. A name would not do: the kubelet's nfs plugin mounts
+// from the node, whose resolver knows no Service.
+func (s *Storage) nfsServer(ctx context.Context, node cluster.Node) (string, error) {
+	return once(ctx, s.nfs, "the NFS server", func(ctx context.Context) (string, error) {
+		objects, err := s.render(ctx, "nfs-server", map[cluster.Role]cluster.Role{cluster.RoleNFSServer: cluster.RoleNFSServer})
+		if err != nil {
+			return "", err
+		}
+		pod, err := find[*corev1.Pod](objects)
+		if err != nil {
+			return "", err
+		}
+		service, err := find[*corev1.Service](objects)
+		if err != nil {
+			return "", err
+		}
+		others := slices.DeleteFunc(objects, func(object k8s.Object) bool { return object == k8s.Object(pod) })
+		if err := s.nfs.create(ctx, layerServer, others...); err != nil {
+			return "", err
+		}
+		setHostPath(pod, "export", s.exportedDirectory())
+		return service.Spec.ClusterIP, s.nfs.startPod(ctx, layerServer, pod, node)
+	})
+}
+
+func nfsMountOptions(spec Spec) []string {
+	options := []string{"nfsvers=4.1"}
+	if spec.RootSquash {
+		// Each mount starts with an empty cache, and so sees what was changed through the plain export.
+		options = append(options, "nosharecache")
+	}
+	return options
+}

@@ -1,0 +1,163 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Kind is the way in which a pod reaches a volume.
+type Kind string
+
+// The kinds of volume.
+const (
+	HostPath   Kind = "host-path"
+	HostPathPV Kind = "host-path-pv"
+	// NFS and NFSPV use the kubelet's own nfs plugin.
+	NFS   Kind = "nfs"
+	NFSPV Kind = "nfs-pv"
+	Local Kind = "local"
+	// Class is a claim on a class that the cluster already has.
+	Class      Kind = "class"
+	CSIDynamic Kind = "csi-dynamic"
+	// CSIStatic is a hand-made CSI PV.
+	CSIStatic Kind = "csi-static"
+	CSIInline Kind = "csi-inline"
+)
+
+// Backing is where a CSI driver keeps its volumes.
+type Backing string
+
+// The backings.
+const (
+	// BackingDirectory is the lab driver on a native node's disk.
+	BackingDirectory Backing = "directory"
+	// BackingNFS is the nfsplugin role on the run's NFS server.
+	BackingNFS Backing = "nfs"
+)
+
+// Policy is what a driver's CSIDriver object says about fsGroup.
+type Policy string
+
+// The policies.
+const (
+	PolicyFile          Policy = "File"
+	PolicyNone          Policy = "None"
+	PolicyReadWriteOnce Policy = "ReadWriteOnceWithFSType"
+	// PolicyOmitted leaves the field out, for the API server to default.
+	PolicyOmitted Policy = "omitted"
+	// PolicyNoObject installs no CSIDriver. Volumes are then attached first, which delays a pod by some seconds.
+	PolicyNoObject Policy = "no-object"
+)
+
+// Driver selects a CSI driver. Equal values share one installation, under one driver name.
+type Driver struct {
+	Backing Backing
+	Policy  Policy
+	// MountGroup has the driver apply the pod's fsGroup itself. Only the lab driver can, so it serves either backing.
+	MountGroup bool
+	// Private is any text that no other case uses. It gives a driver whose policy may be changed.
+	Private string
+}
+
+// Spec describes a volume. Its root starts empty, as 0:0 0755 unless a provisioner decides otherwise.
+type Spec struct {
+	Kind Kind
+	// Class names the class of a Class volume.
+	Class string
+	// Driver serves the three CSI kinds.
+	Driver Driver
+	// Ephemeral turns Class or CSIDynamic into a generic ephemeral volume.
+	Ephemeral bool
+	// AccessModes default to ReadWriteOnce.
+	AccessModes []corev1.PersistentVolumeAccessMode
+	// ClaimAccessModes, if set, are what the claim of a hand-made PV asks for: some of AccessModes.
+	ClaimAccessModes []corev1.PersistentVolumeAccessMode
+	// FSType and MountPermissions (octal) go to the CSI driver.
+	FSType           string
+	MountPermissions string
+	// ReadOnly is set in the hand-made PV or the inline source, never in the pod's reference to a claim.
+	ReadOnly bool
+	// GIDAnnotation is the value of pv.beta.kubernetes.io/gid on a hand-made PV.
+	GIDAnnotation string
+	// RootSquash uses the export that maps root to 65534:65534.
+	RootSquash bool
+	// Shared asks for a volume that two nodes can mount.
+	Shared bool
+	// KubeletCreates leaves a hostPath directory missing, for DirectoryOrCreate to make.
+	KubeletCreates bool
+	// Bytes is the size to claim. The default is 1 GiB.
+	Bytes int64
+}
+
+// MountsNFS reports whether a pod with this volume needs a node with an NFS client.
+func (s Spec) MountsNFS() bool {
+	return s.is(NFS, NFSPV) || s.isCSI() && s.Driver.Backing == BackingNFS
+}
+
+func (s Spec) is(kinds ...Kind) bool { return slices.Contains(kinds, s.Kind) }
+func (s Spec) isCSI() bool           { return s.is(CSIDynamic, CSIStatic, CSIInline) }
+func (s Spec) isHandMadePV() bool    { return s.is(HostPathPV, NFSPV, Local, CSIStatic) }
+
+func (s Spec) accessModes() []corev1.PersistentVolumeAccessMode {
+	if len(s.AccessModes) == 0 {
+		return []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	}
+	return s.AccessModes
+}
+
+// Validate refuses a setting that the kind of volume would drop, so that no case believes it has tested one.
+func (s Spec) Validate() error {
+	if !s.isCSI() && !s.is(HostPath, HostPathPV, NFS, NFSPV, Local, Class) {
+		return fmt.Errorf("unknown kind of volume %q", s.Kind)
+	}
+	for _, setting := range []struct {
+		name         string
+		set, allowed bool
+	}{
+		{"Class", s.Class != "", s.is(Class)},
+		{"Driver", s.Driver != Driver{}, s.isCSI()},
+		{"Ephemeral", s.Ephemeral, s.is(Class, CSIDynamic)},
+		{"AccessModes", len(s.AccessModes) > 0, !s.is(HostPath, NFS, CSIInline)},
+		{"ClaimAccessModes", len(s.ClaimAccessModes) > 0, s.isHandMadePV()},
+		{"FSType", s.FSType != "", s.isCSI()},
+		{"MountPermissions", s.MountPermissions != "", s.isCSI()},
+		{"ReadOnly", s.ReadOnly, s.is(NFS, NFSPV, CSIStatic, CSIInline)},
+		{"GIDAnnotation", s.GIDAnnotation != "", s.isHandMadePV()},
+		{"RootSquash", s.RootSquash, s.MountsNFS()},
+		{"Shared", s.Shared, !s.Ephemeral},
+		{"KubeletCreates", s.KubeletCreates, s.is(HostPath, HostPathPV)},
+	} {
+		if setting.set && !setting.allowed {
+			return fmt.Errorf("%s does not apply to this %s volume", setting.name, s.Kind)
+		}
+	}
+	if s.is(Class) && s.Class == "" {
+		return errors.New("a class volume needs the name of a class")
+	}
+	if s.isCSI() {
+		return s.validateCSI()
+	}
+	return nil
+}
+
+func (s Spec) validateCSI() error {
+	if s.Driver.Backing != BackingDirectory && s.Driver.Backing != BackingNFS {
+		return fmt.Errorf("unknown CSI backing %q", s.Driver.Backing)
+	}
+	if _, known := policyLabels[s.Driver.Policy]; !known {
+		return fmt.Errorf("unknown fsGroup policy %q", s.Driver.Policy)
+	}
+	if s.is(CSIInline) && s.Driver.Policy == PolicyNoObject {
+		return errors.New("the kubelet mounts an inline volume only if a CSIDriver object allows it")
+	}
+	if s.MountPermissions != "" {
+		if _, err := strconv.ParseUint(s.MountPermissions, 8, 12); err != nil {
+			return fmt.Errorf("mountPermissions %q is not an octal mode", s.MountPermissions)
+		}
+	}
+	return nil
+}
