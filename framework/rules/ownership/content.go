@@ -1,0 +1,75 @@
+package ownership
+
+import (
+	"path"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Generation stands in a Tree for the directory, named after the time, in which the kubelet keeps a volume's content.
+const Generation = "..timestamp"
+
+// NewEmptyDir is an emptyDir before any walk.
+func NewEmptyDir(inMemory bool) Tree {
+	root := Entry{Kind: Directory, Mode: 0o777}
+	if inMemory {
+		root.Mode |= Sticky
+	}
+	return Tree{Root: root}
+}
+
+// Item is one file of a volume that holds content.
+type Item struct {
+	Path string
+	// Mode is the item's own mode, or else the volume's defaultMode.
+	Mode Mode
+	// Token marks a service account token.
+	Token bool
+}
+
+// Project predicts a volume that holds content, both when it is first written and after each update.
+func Project(pod Pod, plugin Plugin, items []Item) Result {
+	result := Result{Tree: NewEmptyDir(plugin != ConfigMap), Rules: []Rule{NoFSGroup}}
+	if pod.FSGroup != nil {
+		result.Rules = []Rule{ContentWalked}
+		// The root is an emptyDir of its own, and so gets the writable mask.
+		result.Tree = Walked(result.Tree, *pod.FSGroup)
+		if pod.ChangePolicy == corev1.FSGroupChangeOnRootMismatch {
+			result.note(ChangePolicyMoot)
+		}
+	}
+	add := func(name string, entry Entry) {
+		if pod.FSGroup != nil {
+			entry = contentMask.apply(entry, *pod.FSGroup)
+		}
+		result.Tree[name] = entry
+	}
+	directory, link := Entry{Kind: Directory, Mode: 0o755}, Entry{Kind: Symlink, Mode: 0o777}
+	add(Generation, directory)
+	add("..data", link)
+	for _, item := range items {
+		file := Entry{Kind: File, Mode: item.Mode}
+		if item.Token {
+			result.note(TokenOwner)
+			file = tokenFile(pod, file)
+		}
+		add(path.Join(Generation, item.Path), file)
+		top := item.Path
+		for path.Dir(top) != Root {
+			top = path.Dir(top)
+			add(path.Join(Generation, top), directory)
+		}
+		add(top, link)
+	}
+	return result
+}
+
+func tokenFile(pod Pod, file Entry) Entry {
+	if pod.FSGroup != nil || pod.RunAsUser != nil {
+		file.Mode = 0o600
+	}
+	if pod.RunAsUser != nil {
+		file.UID = *pod.RunAsUser
+	}
+	return file
+}
