@@ -23,6 +23,8 @@ type Engine struct {
 	// Architecture is the CPU of the engine's machine as Go spells it. On macOS that machine is a VM.
 	Architecture string
 	Rootless     bool
+	// StorageDir holds the engine's images and volumes. It is a path on the engine's machine.
+	StorageDir string
 }
 
 // Output runs the engine's command and returns its standard output. stdin may be nil.

@@ -1,0 +1,48 @@
+# ARGS passes flags to `podproof run`: make run ARGS="--suite dns"
+ARGS ?=
+
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+
+# The helper runs in pods, so it must be static. One setting for everything keeps one build cache.
+export CGO_ENABLED := 0
+GOARCH ?= $(shell go env GOARCH)
+
+.PHONY: build setup run test test-nfs lint selftest bench check-go
+
+build: check-go
+	go build -o bin/podproof ./cmd/podproof
+	GOOS=linux go build -o bin/podproof-helper-linux-$(GOARCH) ./cmd/podproof-helper
+
+# The set-up asks the command which images it will use, so it follows the build.
+setup: build
+	@hack/bootstrap.sh $(ARGS)
+
+run: setup
+	bin/podproof run $(ARGS)
+
+test: build
+	@hack/bootstrap.sh --emulated-node=off
+	go test ./...
+	bin/podproof run --emulated-node=off --label-filter '!nfs' --files 1000,10000
+	PODPROOF_LIVE=1 go test -count=1 -p 1 -timeout 30m -run Live ./internal/session/... ./suites
+
+test-nfs: build
+	@hack/bootstrap.sh
+	bin/podproof run --strict --label-filter nfs --files 1000 --budget 10m
+
+lint: $(GOLANGCI_LINT)
+	go vet ./...
+	$(GOLANGCI_LINT) run ./...
+
+selftest: setup
+	go run ./hack/selftest
+
+bench: setup
+	go run ./hack/bench
+
+check-go:
+	@hack/bootstrap.sh --go-only
+
+$(GOLANGCI_LINT): | check-go
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

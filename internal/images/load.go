@@ -1,0 +1,90 @@
+package images
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/podproof/podproof/framework/cluster"
+)
+
+// Options say where images are kept and which CPU they are for.
+type Options struct {
+	// CacheDir is podproof's cache. A returned Image reads from it for as long as it is used.
+	CacheDir string
+	// Architecture is the node's CPU as Go spells it.
+	Architecture string
+	// Progress may be nil.
+	Progress func(string)
+}
+
+func (o Options) say(format string, args ...any) {
+	if o.Progress != nil {
+		o.Progress(fmt.Sprintf(format, args...))
+	}
+}
+
+// InputError means that the reference or the archive is at fault, and not the network or the machine.
+type InputError string
+
+func (e InputError) Error() string { return string(e) }
+
+func badInput(format string, args ...any) error { return InputError(fmt.Sprintf(format, args...)) }
+
+// Load gets a role's image from a registry or from an archive. It is safe for concurrent use, across processes too.
+func Load(ctx context.Context, role cluster.Role, refOrArchive string, o Options) (Image, error) {
+	image, err := load(ctx, role, refOrArchive, o)
+	if err != nil {
+		return Image{}, fmt.Errorf("get the %s image from %q: %w", role, refOrArchive, err)
+	}
+	return image, nil
+}
+
+func load(ctx context.Context, role cluster.Role, source string, o Options) (Image, error) {
+	cache, err := openStore(o)
+	if err != nil {
+		return Image{}, err
+	}
+	var found entry
+	if path, ok := archivePath(source); ok {
+		found, err = cache.importFile(ctx, path, o)
+	} else {
+		found, err = cache.pull(ctx, source, o)
+	}
+	if err != nil {
+		return Image{}, err
+	}
+	return cache.image(role, found)
+}
+
+// archivePath tells a file from a reference. What looks like a file is never sent to a registry, even when it is missing.
+func archivePath(source string) (string, bool) {
+	// Shells leave the tilde of ROLE=~/file alone.
+	if rest, ok := strings.CutPrefix(source, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest), true
+		}
+	}
+	if info, err := os.Stat(source); err == nil && !info.IsDir() {
+		return source, true
+	}
+	suffixes := []string{".tar", ".tgz", ".gz", ".zst", ".xz", ".bz2", ".zip", ".oci"}
+	return source, strings.IndexAny(source, "/.~") == 0 || slices.Contains(suffixes, strings.ToLower(filepath.Ext(source)))
+}
+
+func (s store) importFile(ctx context.Context, path string, o Options) (entry, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return entry{}, badInput("cannot open the archive: %v", errors.Unwrap(err))
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return entry{}, badInput("it is a directory; pack an OCI layout with `tar -C DIR -cf FILE .`")
+	}
+	o.say("reading %s", filepath.Base(path))
+	return s.importArchive(ctx, file, o.Architecture)
+}

@@ -1,0 +1,95 @@
+package images
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/podproof/podproof/fixtures"
+	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/internal/engine"
+	"github.com/podproof/podproof/internal/process"
+)
+
+const buildLockPoll = 200 * time.Millisecond
+
+// BuildNFSServer builds fixtures/nfs-server/Containerfile with the engine, once for each content and architecture.
+func BuildNFSServer(ctx context.Context, e engine.Engine, o Options) (Image, error) {
+	image, err := buildNFSServer(ctx, e, o)
+	if err != nil {
+		return Image{}, fmt.Errorf("build the NFS server's image, which needs Docker Hub and Debian's mirror (or pass --image nfs-server=REF_OR_ARCHIVE): %w", err)
+	}
+	return image, nil
+}
+
+func buildNFSServer(ctx context.Context, e engine.Engine, o Options) (Image, error) {
+	recipe, err := fixtures.Files.ReadFile("nfs-server/Containerfile")
+	if err != nil {
+		return Image{}, err
+	}
+	cache, err := openStore(o)
+	if err != nil {
+		return Image{}, err
+	}
+	// A second run waits for the first one's image rather than build the same again.
+	lock := flock.New(filepath.Join(cache.dir, "build.lock"))
+	if _, err := lock.TryLockContext(ctx, buildLockPoll); err != nil {
+		return Image{}, fmt.Errorf("wait for another run's build: %w", err)
+	}
+	defer lock.Close()
+
+	tag := fmt.Sprintf("localhost/podproof/nfs-ganesha:%.6x-%s", sha256.Sum256(recipe), o.Architecture)
+	built, ok := cache.lookUp(tag)
+	if !ok {
+		o.say("building the NFS server's image with %s; later runs reuse it", e.Name)
+		if built, err = cache.build(ctx, e, recipe, tag, o.Architecture); err != nil {
+			return Image{}, err
+		}
+		if err := cache.remember(tag, built); err != nil {
+			return Image{}, err
+		}
+	}
+	return cache.image(cluster.RoleNFSServer, built)
+}
+
+func (s store) build(ctx context.Context, e engine.Engine, recipe []byte, tag, architecture string) (entry, error) {
+	dir, err := os.MkdirTemp(s.tmp(), "build")
+	if err != nil {
+		return entry{}, err
+	}
+	defer os.RemoveAll(dir)
+	// Docker gets no path, because its snap cannot read hidden folders such as the cache.
+	buildContext := "-"
+	if e.Name == engine.Podman {
+		buildContext = dir
+		if err := os.WriteFile(filepath.Join(dir, "Containerfile"), recipe, 0o644); err != nil {
+			return entry{}, err
+		}
+	}
+	if _, err := e.Output(ctx, bytes.NewReader(recipe), "build", "--platform", "linux/"+architecture, "--tag", tag, buildContext); err != nil {
+		return entry{}, err
+	}
+	// The store has the only copy that is needed, and one left in the engine does no harm.
+	defer func() { _, _ = e.Output(ctx, nil, "rmi", tag) }()
+
+	archive, err := os.Create(filepath.Join(dir, "image.tar"))
+	if err != nil {
+		return entry{}, err
+	}
+	defer archive.Close()
+	save := exec.CommandContext(ctx, e.Name, "save", tag)
+	save.Stdout = archive
+	if err := process.Run(save); err != nil {
+		return entry{}, err
+	}
+	built, err := s.importFile(ctx, archive.Name(), Options{Architecture: architecture})
+	built.Version = tag
+	return built, err
+}
