@@ -1,0 +1,92 @@
+package labdriver
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+)
+
+const (
+	faultIgnoreMountGroup       = "ignore-mount-group"
+	faultRootOnly               = "root-only"
+	faultChangeOwner            = "change-owner"
+	faultGroupWithoutMode       = "group-without-mode"
+	faultFollowSymlinks         = "follow-symlinks"
+	faultDropSetuid             = "drop-setuid"
+	faultSkipHidden             = "skip-hidden"
+	faultChownDespiteNone       = "chown-despite-none"
+	faultStripSetgid            = "strip-setgid"
+	faultResetRootGroup         = "reset-root-group"
+	faultWorldWritable          = "world-writable"
+	faultIgnoreMountPermissions = "ignore-mount-permissions"
+	faultLoseData               = "lose-data"
+)
+
+// Fault is a mistake that the driver can be told to make. None refuses a mount.
+type Fault struct {
+	Name, Summary string
+}
+
+// Faults lists every fault.
+func Faults() []Fault {
+	return []Fault{
+		{faultIgnoreMountGroup, "Takes the delegated group and does nothing with it."},
+		{faultRootOnly, "Gives the delegated group to the root alone."},
+		{faultChangeOwner, "Makes the delegated group's id the owner too."},
+		{faultGroupWithoutMode, "Gives the delegated group and widens no mode."},
+		{faultFollowSymlinks, "Gives the delegated group to a link's target instead of the link."},
+		{faultDropSetuid, "Loses the setuid and setgid bits of files while giving the delegated group."},
+		{faultSkipHidden, "Keeps the delegated group from names that start with a dot."},
+		{faultChownDespiteNone, "Asks for the pod's group and applies it, whatever its fsGroupPolicy declares."},
+		{faultStripSetgid, "Clears the root's setgid bit at each mount."},
+		{faultResetRootGroup, "Sets the root's group to 0 at each mount."},
+		{faultWorldWritable, "Makes every entry 0777 at each mount."},
+		{faultIgnoreMountPermissions, "Ignores mountPermissions when it mounts."},
+		{faultLoseData, "Empties the volume at each unmount."},
+	}
+}
+
+// CheckFault accepts the name of a fault, or no name.
+func CheckFault(name string) error {
+	var names []string
+	for _, fault := range Faults() {
+		names = append(names, fault.Name)
+	}
+	if name != "" && !slices.Contains(names, name) {
+		return fmt.Errorf("unknown fault %q; the faults are %s", name, strings.Join(names, ", "))
+	}
+	return nil
+}
+
+// damageMounted commits the faults that need no delegated group.
+func damageMounted(dir, fault string) error {
+	switch fault {
+	case faultStripSetgid:
+		info, err := os.Stat(dir)
+		if err != nil {
+			return err
+		}
+		return os.Chmod(dir, info.Mode()&^fs.ModeSetgid)
+	case faultResetRootGroup:
+		return os.Chown(dir, keepOwner, 0)
+	case faultWorldWritable:
+		return walk(dir, func(e entry) error {
+			if e.isLink() {
+				return nil
+			}
+			return e.parent.Chmod(e.name, fs.ModePerm)
+		})
+	}
+	return nil
+}
+
+func empty(dir string) error {
+	return walk(dir, func(e entry) error {
+		if e.name == "." {
+			return nil
+		}
+		return e.parent.Remove(e.name)
+	})
+}
