@@ -45,8 +45,8 @@ type Check struct {
 
 // machine is all that the checks read, so that tests can describe another one.
 type machine struct {
-	os, architecture string
-	uid              int
+	os  string
+	uid int
 	// root is put before each absolute path.
 	root     string
 	lookPath func(program string) (string, error)
@@ -57,7 +57,7 @@ type machine struct {
 // Host checks this machine and changes nothing on it. For the lab it looks for Podman and never calls it.
 func Host(ctx context.Context, needs Needs) []Check {
 	return machine{
-		os: runtime.GOOS, architecture: runtime.GOARCH, uid: os.Geteuid(), root: "/",
+		os: runtime.GOOS, uid: os.Geteuid(), root: "/",
 		lookPath: exec.LookPath, detect: engine.Detect, space: spaceAt,
 	}.check(ctx, needs)
 }
