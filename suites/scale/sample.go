@@ -1,0 +1,193 @@
+package scale
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podproof/podproof/fixtures"
+	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/storage"
+)
+
+const (
+	mountPath = "/data"
+	// foreignWitness is the group and mode that the scripts give the witness, which any walk changes.
+	foreignWitness = "999 600"
+	firstGroup     = 2000
+	// A walk cannot be cancelled, and holds its pod. An interrupted run waits only this long for it.
+	interruptedPatience = 15 * time.Second
+	// slowestWalk per entry bounds a wait when nothing has been measured yet.
+	slowestWalk = 50 * time.Millisecond
+)
+
+// sample is one start of a pod, or of all replicas.
+type sample struct {
+	view
+	// walk counts no walks unless the ladder is metered.
+	walk         reading
+	start, check time.Duration
+	events       []string
+}
+
+// view is what the pod saw of the volume.
+type view struct {
+	entries, strangers        int
+	witness, fileSystem, host string
+}
+
+func parseView(out string) (view, error) {
+	fields := map[string]string{}
+	for line := range strings.Lines(out) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		fields[key] = value
+	}
+	entries, entriesErr := strconv.Atoi(fields["entries"])
+	strangers, strangersErr := strconv.Atoi(fields["strangers"])
+	if entriesErr != nil || strangersErr != nil || fields["witness"] == "" {
+		return view{}, fmt.Errorf("read the check's output %q", out)
+	}
+	return view{entries, strangers, fields["witness"], fields["filesystem"], fields["host"]}, nil
+}
+
+func (l *ladder) pod(volume *storage.Volume, m mode, group int64) *corev1.Pod {
+	l.pods++
+	pod := cluster.IdlePod(l.namespace, m.name+"-"+strconv.Itoa(l.pods), volume.Node, l.image)
+	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: volume.Source}}
+	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: mountPath}}
+	if m.policy != "" {
+		pod.Spec.SecurityContext = &corev1.PodSecurityContext{FSGroup: &group, FSGroupChangePolicy: &m.policy}
+	}
+	return pod
+}
+
+func (o Options) podsOf(m mode) int {
+	if m == replicas {
+		return o.Replicas
+	}
+	return 1
+}
+
+// take starts the mode's pods on the tree as it is, looks, and waits until they have unmounted it.
+func (l *ladder) take(ctx context.Context, m mode) (sample, error) {
+	began := time.Now()
+	volume, plugin, group := l.volume, l.volume.Plugin, l.rootGroup
+	if m == policyNone {
+		// That driver never walks, so it has no series for a control to move. All CSI series together do.
+		volume, plugin = l.policyNoneVolume, anyCSIDriver
+	}
+	if m != rootMatching {
+		// Setgid directories gave the last group to every new file, so a walk to it would prove nothing.
+		group = firstGroup + int64(l.pods)
+	}
+	pods := make([]*corev1.Pod, l.options.podsOf(m))
+	for i := range pods {
+		pods[i] = l.pod(volume, m, group)
+	}
+	s, err := l.observe(ctx, m, plugin, group, pods)
+	if ctx.Err() == nil {
+		s.events = l.env.Cluster.EventLines(ctx, pods[0])
+	}
+	if err := errors.Join(err, l.deletePods(ctx, pods...)); err != nil {
+		return s, err
+	}
+	if m.walks {
+		l.rootGroup = group
+		l.controlled = l.controlled || s.witness != foreignWitness && (s.walk.walks > 0 || !l.metered)
+	}
+	l.costs.learnSample(s, len(pods), time.Since(began))
+	return s, nil
+}
+
+func (l *ladder) observe(ctx context.Context, m mode, plugin string, group int64, pods []*corev1.Pod) (sample, error) {
+	var s sample
+	before, err := l.read(ctx, plugin)
+	if err != nil {
+		return s, err
+	}
+	if s.start, err = l.start(ctx, m, pods); err != nil {
+		return s, err
+	}
+	after, err := l.read(ctx, plugin)
+	if err != nil {
+		return s, err
+	}
+	s.walk = reading{walks: after.walks - before.walks, seconds: after.seconds - before.seconds}
+	if s.walk.walks < 0 {
+		return s, errors.New("the kubelet's metric fell, so it restarted during the sample")
+	}
+	if !l.metered && m.walks {
+		s.walk.seconds = max(0, (s.start - l.plainStart).Seconds())
+	}
+	began := time.Now()
+	s.view, err = l.look(ctx, pods[0], group)
+	s.check = time.Since(began)
+	return s, err
+}
+
+func (l *ladder) read(ctx context.Context, plugin string) (reading, error) {
+	if !l.metered {
+		return reading{}, nil
+	}
+	return readMeter(ctx, l.env.Cluster, l.volume.Node, plugin)
+}
+
+// patience allows for the slowest walks of the tree.
+func (l *ladder) patience(walks int) time.Duration {
+	return l.volume.Node.Patience() + time.Duration(walks*l.tree.entries(l.files))*slowestWalk
+}
+
+// start returns how long it took until a watch showed the last pod ready.
+func (l *ladder) start(ctx context.Context, m mode, pods []*corev1.Pod) (time.Duration, error) {
+	expected := l.costs.walk * float64(len(pods)*l.tree.entries(l.files))
+	defer l.tell(func(elapsed time.Duration) string {
+		message := fmt.Sprintf("%s at %s files, waiting for the pod for %s", m.name, grouped(l.files), rough(elapsed.Seconds()))
+		if m.walks && expected > 0 {
+			message += fmt.Sprintf("; the walk should take about %s", rough(expected))
+		}
+		return message
+	})()
+	began := time.Now()
+	group, ctx := errgroup.WithContext(ctx)
+	for _, pod := range pods {
+		group.Go(func() error { return l.env.Cluster.StartPod(ctx, pod, l.patience(len(pods))) })
+	}
+	err := group.Wait()
+	return time.Since(began), err
+}
+
+// look refuses a view that is not the whole tree: a cache may have hidden part of it from the walk too.
+func (l *ladder) look(ctx context.Context, pod *corev1.Pod, group int64) (view, error) {
+	defer l.tell(func(time.Duration) string { return fmt.Sprintf("checking %s files", grouped(l.files)) })()
+	ctx, cancel := context.WithTimeout(ctx, l.patience(1))
+	defer cancel()
+	out, err := l.env.Cluster.Run(ctx, pod, cluster.Command{Args: fixtures.Script("ladder-check", mountPath, strconv.FormatInt(group, 10))})
+	if err != nil {
+		return view{}, err
+	}
+	seen, err := parseView(out)
+	if want := l.tree.entries(l.files); err == nil && seen.entries != want {
+		err = fmt.Errorf("the pod sees %s entries where %s were made, so the sample is void", grouped(seen.entries), grouped(want))
+	}
+	return seen, err
+}
+
+func (l *ladder) deletePods(ctx context.Context, pods ...*corev1.Pod) error {
+	patience := l.volume.Node.Patience()
+	if ctx.Err() != nil {
+		patience = interruptedPatience
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	var group errgroup.Group
+	for _, pod := range pods {
+		group.Go(func() error { return l.env.Cluster.DeletePod(ctx, pod, patience) })
+	}
+	return group.Wait()
+}
