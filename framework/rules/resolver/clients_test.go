@@ -1,0 +1,105 @@
+package resolver
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func testWorld() World {
+	return World{
+		Addresses: map[string][]string{"web.ns.svc.d": {"10.0.0.1"}, "out.test": {"192.0.2.1"}, "ns.svc.d": nil},
+		Aliases:   map[string]string{"alias.ns.svc.d": "out.test"},
+		Zones:     map[string]Reply{"empty": NoData, "broken": ServFail},
+	}
+}
+
+func TestPredict(t *testing.T) {
+	pod := []string{"ns.svc.d", "svc.d", "d"}
+	empty, broken := []string{"empty", "ns.svc.d"}, []string{"broken", "ns.svc.d"}
+	ninth := strings.Fields("a b c e f g h i ns.svc.d")
+	// With "search ", "ns.svc.d" and a space, a line of 254 bytes.
+	padded := []string{"ns.svc.d", strings.Repeat("x", 238)}
+	for _, test := range []struct {
+		client Client
+		name   string
+		search []string
+		ndots  int
+		// asked is the names of the A queries.
+		asked   string
+		queries int
+		answer  string
+		exit    int
+		rule    string
+	}{
+		{Glibc, "web", pod, 5, "web.ns.svc.d", 2, "10.0.0.1", 0, "suffixes-first"},
+		{Glibc, "web.ns", pod, 5, "web.ns.ns.svc.d web.ns.svc.d", 4, "10.0.0.1", 0, "suffixes-first"},
+		{Glibc, "out.test", pod, 5, "out.test.ns.svc.d out.test.svc.d out.test.d out.test", 8, "192.0.2.1", 0, "suffixes-first"},
+		{Glibc, "out.test.", pod, 5, "out.test", 2, "192.0.2.1", 0, "trailing-dot"},
+		{Glibc, "web.", pod, 5, "web", 2, "", 2, "trailing-dot"},
+		{Glibc, "web.ns", pod, 1, "web.ns web.ns.ns.svc.d web.ns.svc.d", 6, "10.0.0.1", 0, "bare-then-suffixes"},
+		{Glibc, "web", empty, 5, "web.empty web.ns.svc.d", 4, "10.0.0.1", 0, "search-goes-on"},
+		{Go, "web", broken, 5, "web.broken web.ns.svc.d", 4, "10.0.0.1", 0, "search-goes-on"},
+		{Go, "web", pod, 0, "web web.ns.svc.d", 4, "10.0.0.1", 0, "bare-then-suffixes"},
+		{HTTP, "no", pod, 5, "no.ns.svc.d no.svc.d no.d no", 8, "", 1, "suffixes-first"},
+		{Musl, "web.ns", pod, 2, "web.ns.ns.svc.d web.ns.svc.d", 4, "10.0.0.1", 0, "suffixes-first"},
+		{Musl, "web.ns", pod, 1, "web.ns", 2, "", 2, "musl-bare-only"},
+		{Musl, "ns", pod, 5, "ns.ns.svc.d ns.svc.d", 4, "", 2, "search-stops"},
+		{Musl, "web", broken, 5, "web.broken", 2, "", 2, "search-stops"},
+		{Musl, "web", padded, 5, "web.ns.svc.d", 2, "10.0.0.1", 0, "suffixes-first"},
+		{Musl, "web", []string{padded[0], padded[1] + "x"}, 5, "web", 2, "", 2, "musl-long-line"},
+		{BusyBox, "web", pod, 0, "web.ns.svc.d web.svc.d web.d", 6, "10.0.0.1", 1, "busybox-all-suffixes"},
+		{BusyBox, "web", empty, 5, "web.empty web.ns.svc.d", 4, "10.0.0.1", 0, "busybox-all-suffixes"},
+		{BusyBox, "web.ns", pod, 5, "web.ns", 2, "", 1, "busybox-bare-only"},
+		{BusyBox, "web.ns.svc.d", pod, 5, "web.ns.svc.d", 2, "10.0.0.1", 0, "busybox-bare-only"},
+		{BusyBox128, "web.ns", pod, 5, "", 0, "10.0.0.1", 0, "busybox-libc"},
+		{Nslookup, "web.ns", pod, 5, "web.ns.ns.svc.d web.ns.svc.d", 3, "10.0.0.1", 0, "suffixes-first"},
+		{Nslookup, "web.ns", pod, 1, "web.ns", 1, "", 1, "bind-bare-only"},
+		{Nslookup, "web", empty, 5, "web.empty", 2, "", 0, "search-stops"},
+		{Nslookup, "web", ninth, 5, "web.a web.b web.c web.e web.f web.g web.h web.i web", 9, "", 1, "bind-eight-suffixes"},
+		{Host, "alias", pod, 5, "alias.ns.svc.d", 3, "192.0.2.1", 0, "suffixes-first"},
+		{Host, "web", broken, 5, "web.broken", 1, "", 1, "search-stops"},
+		{Dig, "web", pod, 5, "web", 1, "", 0, "dig-no-search"},
+		{DigSearch, "web", pod, 5, "web.ns.svc.d", 1, "10.0.0.1", 0, "suffixes-first"},
+	} {
+		t.Run(fmt.Sprintf("%s %s %s", test.client, test.name, test.rule), func(t *testing.T) {
+			conf := Conf{Search: test.search, Options: []string{fmt.Sprint("ndots:", test.ndots)}}
+			got, err := Predict(Lookup{Client: test.client, Name: test.name, Conf: conf}, testWorld())
+			if err != nil {
+				t.Fatal(err)
+			}
+			var asked []string
+			for _, query := range got.Queries {
+				if query.Type == "A" {
+					asked = append(asked, query.Name)
+				}
+			}
+			if strings.Join(asked, " ") != test.asked || len(got.Queries) != test.queries ||
+				strings.Join(got.Addresses, " ") != test.answer || got.ExitCode != test.exit || got.Rule.Name != test.rule {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}
+
+func TestHostFollowsUpOnTheCanonicalName(t *testing.T) {
+	got, err := Predict(Lookup{Client: Host, Name: "alias.ns.svc.d."}, testWorld())
+	want := []Query{{"A", "alias.ns.svc.d", Answer}, {"AAAA", "out.test", NoData}, {"MX", "out.test", NoData}}
+	if err != nil || !slices.Equal(got.Queries, want) {
+		t.Errorf("got %v, %v", got.Queries, err)
+	}
+}
+
+func TestMuslWithoutIPv6(t *testing.T) {
+	got, err := Predict(Lookup{Client: Musl, Name: "out.test", NoIPv6: true}, testWorld())
+	if err != nil || !slices.Equal(got.Queries, []Query{{"A", "out.test", Answer}}) {
+		t.Errorf("got %v, %v", got.Queries, err)
+	}
+}
+
+func TestUnknownClient(t *testing.T) {
+	if _, err := Predict(Lookup{Client: "curl", Name: "web"}, World{}); err == nil {
+		t.Error("an unknown client got a prediction")
+	}
+}

@@ -1,0 +1,54 @@
+package resolver
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Conf is the content of a resolv.conf, or of a pod's dnsConfig.
+type Conf struct {
+	Nameservers []string `json:"nameservers,omitempty"`
+	Search      []string `json:"search,omitempty"`
+	// Options are written as in the file, such as "ndots:2". Their order means nothing.
+	Options []string `json:"options,omitempty"`
+}
+
+// Parse reads a resolv.conf. Nameservers and options add up; the last search line wins.
+func Parse(text string) Conf {
+	var conf Conf
+	for line := range strings.Lines(text) {
+		fields := strings.Fields(line)
+		if len(fields) < 2 {
+			continue
+		}
+		switch fields[0] {
+		case "nameserver":
+			conf.Nameservers = append(conf.Nameservers, fields[1])
+		case "search":
+			conf.Search = fields[1:]
+		case "options":
+			conf.Options = append(conf.Options, fields[1:]...)
+		}
+	}
+	return conf
+}
+
+const (
+	defaultNdots = 1
+	maxNdots     = 15
+)
+
+func (c Conf) ndots() int {
+	ndots := defaultNdots
+	for _, option := range c.Options {
+		if value, ok := strings.CutPrefix(option, "ndots:"); ok {
+			if number, err := strconv.Atoi(value); err == nil {
+				ndots = min(number, maxNdots)
+			}
+		}
+	}
+	return ndots
+}
+
+// searchLine is the line as a container runtime writes it, without its newline.
+func (c Conf) searchLine() string { return "search " + strings.Join(c.Search, " ") }

@@ -1,0 +1,63 @@
+package resolver
+
+import "strings"
+
+// Reply is how a server answers a query.
+type Reply string
+
+// The replies that clients tell apart.
+const (
+	Answer Reply = "answer"
+	// NoData means that the name exists and has no record of the type.
+	NoData   Reply = "NODATA"
+	NXDomain Reply = "NXDOMAIN"
+	ServFail Reply = "SERVFAIL"
+)
+
+// Code is the response code that a server logs, which is the same for an answer and for NODATA.
+func (r Reply) Code() string {
+	if r == Answer || r == NoData {
+		return "NOERROR"
+	}
+	return string(r)
+}
+
+// World is what a pod's nameserver knows. It has IPv4 addresses only, and its names have no trailing dot.
+type World struct {
+	// Addresses holds the names that exist. One without addresses gives NODATA.
+	Addresses map[string][]string
+	// Aliases holds the target of each CNAME.
+	Aliases map[string]string
+	// Zones holds the reply for any other name under a suffix. The longest suffix wins, "" is the root,
+	// and a name under none gets NXDOMAIN.
+	Zones map[string]Reply
+}
+
+func (w World) canonical(name string) string {
+	if target, ok := w.Aliases[name]; ok {
+		return target
+	}
+	return name
+}
+
+func (w World) ask(recordType, name string) Query {
+	return Query{Type: recordType, Name: name, Reply: w.reply(recordType, w.canonical(name))}
+}
+
+func (w World) reply(recordType, name string) Reply {
+	if addresses, ok := w.Addresses[name]; ok {
+		if recordType == typeA && len(addresses) > 0 {
+			return Answer
+		}
+		return NoData
+	}
+	for {
+		if reply, ok := w.Zones[name]; ok {
+			return reply
+		}
+		if name == "" {
+			return NXDomain
+		}
+		_, name, _ = strings.Cut(name, ".")
+	}
+}

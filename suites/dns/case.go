@@ -1,0 +1,94 @@
+package dns
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/framework/rules/resolver"
+)
+
+// Cases and facts hold these in place of what differs from run to run.
+const (
+	// ownNamespace holds the pod and its Services, and otherNamespace a second Service nginx.
+	ownNamespace   = "NS"
+	otherNamespace = "OTHER"
+	// tracedServer is whichever nameserver's log the suite reads.
+	tracedServer = "SERVER"
+	// usualDomain stands in a case for the cluster's domain, whatever that is.
+	usualDomain = "cluster.local"
+	// nodeSuffix is the search list of the nodes that podproof creates.
+	nodeSuffix = "node.podproof.test"
+)
+
+// The names of the facts.
+const (
+	factNameservers = "nameservers"
+	factSearch      = "search"
+	factOptions     = "options"
+	factWarning     = "warning"
+	factAPI         = "api"
+	factQueries     = "queries"
+	factQueryCount  = "query count"
+	factAnswer      = "answer"
+	factExitCode    = "exit code"
+	factPage        = "page"
+	factTimed       = "lookups timed"
+
+	none = "none"
+)
+
+// testCase is one experiment, as plain data. With neither Client nor DryRun it reads the pod's resolv.conf.
+type testCase struct {
+	cases.Info
+	Pod podSettings `json:"pod,omitzero"`
+	// DryRun only asks the API server whether it takes the pod.
+	DryRun bool            `json:"dryRun,omitempty"`
+	Client resolver.Client `json:"client,omitempty"`
+	Name   string          `json:"name,omitempty"`
+	// AskClusterDNS names the cluster DNS on dig's command line, in a pod whose own nameserver is the node's.
+	AskClusterDNS bool `json:"askClusterDNS,omitempty"`
+	// Repeat is how many lookups to time inside one process.
+	Repeat int `json:"repeat,omitempty"`
+	// Rule, if set, is the rule that the case exists to show. Meeting another is an error.
+	Rule string `json:"rule,omitempty"`
+	// Expect, if set, is judged in place of what the rules predict.
+	Expect results.Facts `json:"expect,omitempty"`
+}
+
+// podSettings are what a case asks of its pod. Cases that ask the same share one.
+type podSettings struct {
+	// Policy is empty in a case that is about the client. The pod then has ClusterFirst where the suite can read
+	// the cluster's DNS log, and elsewhere None, with the same search list and a server of the suite's own.
+	Policy      corev1.DNSPolicy `json:"dnsPolicy,omitempty"`
+	HostNetwork bool             `json:"hostNetwork,omitempty"`
+	Config      resolver.Conf    `json:"dnsConfig,omitzero"`
+	// NoUpstream gives the pod a server that cannot reach the outside world.
+	NoUpstream bool `json:"noUpstream,omitempty"`
+}
+
+// group is the cases that share a pod.
+type group struct {
+	settings podSettings
+	timed    bool
+	cases    []testCase
+}
+
+// groupByPod returns the groups, the largest first, since it takes longest.
+func groupByPod(selected []testCase) []*group {
+	var groups []*group
+	byKey := map[string]*group{}
+	for _, c := range selected {
+		key := fmt.Sprintf("%#v %t", c.Pod, c.Repeat > 0)
+		if byKey[key] == nil {
+			byKey[key] = &group{settings: c.Pod, timed: c.Repeat > 0}
+			groups = append(groups, byKey[key])
+		}
+		byKey[key].cases = append(byKey[key].cases, c)
+	}
+	slices.SortStableFunc(groups, func(a, b *group) int { return len(b.cases) - len(a.cases) })
+	return groups
+}

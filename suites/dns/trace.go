@@ -1,0 +1,96 @@
+package dns
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/podproof/podproof/framework/cluster"
+)
+
+// query is one line of a server's log.
+type query struct {
+	recordType, name, code string
+	// exchange is the client's port and the message's id.
+	exchange string
+}
+
+// logLine is the default format of CoreDNS's log plugin.
+var logLine = regexp.MustCompile(`(\S+):(\d+ - \d+) "(\S+) IN (\S*)\. [^"]*" (\S+)`)
+
+// logPatience is how long a line may take from a server to the suite.
+const logPatience = 30 * time.Second
+
+// markLabel is in the names that a pod asks between two lookups, to tell their queries apart.
+const markLabel = ".podproof-mark."
+
+// trace is a server's log, split by client address and cut at the marks. It is safe for concurrent use.
+type trace struct {
+	mutex sync.Mutex
+	// pending holds each address's queries since its last mark, and before those that came before a mark.
+	pending, before map[string][]query
+	ended           error
+}
+
+func newTrace() *trace { return &trace{pending: map[string][]query{}, before: map[string][]query{}} }
+
+// follow reads the log until it ends.
+func (t *trace) follow(log io.Reader) {
+	scanner := bufio.NewScanner(log)
+	for scanner.Scan() {
+		if fields := logLine.FindStringSubmatch(scanner.Text()); fields != nil {
+			t.add(fields[1], query{exchange: fields[2], recordType: fields[3], name: fields[4], code: fields[5]})
+		}
+	}
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.ended = errors.Join(errors.New("the DNS server's log ended"), scanner.Err())
+}
+
+func (t *trace) add(address string, q query) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if strings.Contains(q.name, markLabel) {
+		// A client asks for a mark once for each record type.
+		if _, seen := t.before[q.name]; !seen {
+			t.before[q.name] = t.pending[address]
+			delete(t.pending, address)
+		}
+		return
+	}
+	// CoreDNS logs its own lookup of a CNAME's target as if the client had sent it, within the client's exchange.
+	earlier := slices.DeleteFunc(t.pending[address], func(inner query) bool {
+		return inner.exchange == q.exchange && inner.recordType == q.recordType && inner.name != q.name
+	})
+	t.pending[address] = append(earlier, q)
+}
+
+// upTo returns the queries that the mark's sender sent since its previous mark, and whether the mark has been logged.
+func (t *trace) upTo(mark string) ([]query, bool, error) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if queries, seen := t.before[strings.TrimSuffix(mark, ".")]; seen {
+		return queries, true, nil
+	}
+	return nil, false, t.ended
+}
+
+// await is upTo for a mark that has been sent.
+func (t *trace) await(ctx context.Context, mark string) ([]query, error) {
+	var queries []query
+	err := cluster.Poll(ctx, logPatience, func(context.Context) (seen bool, err error) {
+		queries, seen, err = t.upTo(mark)
+		return seen, err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("wait for the pod's queries to show in the DNS server's log: %w", err)
+	}
+	return queries, nil
+}
