@@ -24,7 +24,12 @@ have() {
 }
 
 # need NAME PACKAGE
-need() { have "$1" || missing="$missing $2"; }
+need() {
+	case "$missing " in
+	*" $2 "*) ;;
+	*) have "$1" || missing="$missing $2" ;;
+	esac
+}
 
 # minor_of 1.26.3 prints 26.
 minor_of() {
@@ -71,12 +76,14 @@ need_podman() {
 }
 
 need_lab() {
-	[ "$(uname -s)" = Linux ] || stop "the lab runs only on Linux; use --images registry"
+	[ "$(uname -sm)" = "Linux x86_64" ] || stop "the lab runs only on Linux on amd64; use --images registry"
 	need_podman
 	need mmdebstrap mmdebstrap
 	need /usr/share/keyrings/debian-archive-keyring.gpg debian-archive-keyring
 	need ip iproute2
 	need nsenter util-linux
+	need unshare util-linux
+	need setpriv util-linux
 	if [ "$emulated" = off ] || { [ "$emulated" = auto ] && kernel_has_nfs; }; then
 		return
 	fi

@@ -46,7 +46,7 @@ func (s setUp) run(t *testing.T) (output, installed string, ok bool) {
 			t.Fatal(err)
 		}
 	}
-	commands := byName{"go": "echo go1.26.8", "id": "echo 0", "uname": "echo Linux", "apt-get": aptGet}
+	commands := byName{"go": "echo go1.26.8", "id": "echo 0", "uname": "echo Linux x86_64", "apt-get": aptGet}
 	maps.Copy(commands, s.commands)
 	maps.DeleteFunc(commands, func(_, script string) bool { return script == "" })
 	command := exec.CommandContext(t.Context(), filepath.Join(root, "my project/hack/bootstrap.sh"), strings.Fields(s.args)...)
@@ -100,6 +100,7 @@ func TestBootstrapStops(t *testing.T) {
 		"the lab on Fedora": {setUp{images: "local", files: fedora}, "only on Debian and Ubuntu"},
 		"macOS":             {setUp{files: byName{"etc/os-release": ""}, commands: byName{"uname": "echo Darwin"}}, "brew install podman"},
 		"the lab on macOS":  {setUp{images: "local", commands: byName{"uname": "echo Darwin"}}, "only on Linux"},
+		"the lab on Arm":    {setUp{images: "local", commands: byName{"uname": "echo Linux aarch64"}}, "on amd64"},
 		"a failed install":  {setUp{commands: byName{"apt-get": "exit 100"}}, "this failed: apt-get install"},
 		"a mistyped path":   {setUp{args: "--images lokal"}, `"lokal"; use auto, registry or local`},
 	} {

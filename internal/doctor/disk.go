@@ -46,7 +46,7 @@ func nearestExisting(dir string) string {
 }
 
 func (machine) cache(dir string) Check {
-	const fix = "make it a directory that you own, or choose another cache"
+	const fix = "make it a directory that you own, or set PODPROOF_CACHE to one"
 	const writeAndSearch = 0o3
 	// The trailing dot makes a plain file fail as "not a directory".
 	if err := syscall.Access(nearestExisting(dir)+"/.", writeAndSearch); err != nil {
@@ -72,7 +72,7 @@ func (m machine) room(needs Needs, nodeDir string) []Check {
 		return []Check{{"disk", Warning, fmt.Sprintf("cannot measure %s: %v", dir, err), "check it with `df -h` and `df -i`"}}
 	}
 	disk := Check{"disk", OK, fmt.Sprintf("%s free under %s", inGiB(free.bytes), dir), ""}
-	fix := "free some space there; `podproof cleanup` removes clusters that were kept"
+	fix := "free some space there; `podproof cleanup` removes what killed runs left"
 	switch {
 	case free.bytes < least:
 		disk = Check{"disk", Failed, disk.Detail + ", and a run needs " + inGiB(least), fix}

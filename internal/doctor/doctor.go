@@ -45,8 +45,8 @@ type Check struct {
 
 // machine is all that the checks read, so that tests can describe another one.
 type machine struct {
-	os  string
-	uid int
+	os, architecture string
+	uid              int
 	// root is put before each absolute path.
 	root     string
 	lookPath func(program string) (string, error)
@@ -57,14 +57,14 @@ type machine struct {
 // Host checks this machine and changes nothing on it. For the lab it looks for Podman and never calls it.
 func Host(ctx context.Context, needs Needs) []Check {
 	return machine{
-		os: runtime.GOOS, uid: os.Geteuid(), root: "/",
+		os: runtime.GOOS, architecture: runtime.GOARCH, uid: os.Geteuid(), root: "/",
 		lookPath: exec.LookPath, detect: engine.Detect, space: spaceAt,
 	}.check(ctx, needs)
 }
 
 func (m machine) check(ctx context.Context, needs Needs) []Check {
-	if needs.Lab && m.os != "linux" {
-		return []Check{{"system", Failed, "the lab runs only on Linux, and this is " + m.os, "use --images registry"}}
+	if system := m.os + "/" + m.architecture; needs.Lab && system != "linux/amd64" {
+		return []Check{{"system", Failed, "the lab runs only on Linux on amd64, and this is " + system, "use --images registry"}}
 	}
 	var checks []Check
 	nodeDir := needs.CacheDir

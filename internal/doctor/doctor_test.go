@@ -16,23 +16,23 @@ import (
 
 // sketch describes a machine. Names that are not absolute are programs on PATH.
 type sketch struct {
-	needs     Needs
-	os        string
-	uid       int
-	files     map[string]string
-	engine    engine.Engine
-	engineErr error
-	free      space
+	needs            Needs
+	os, architecture string
+	uid              int
+	files            map[string]string
+	engine           engine.Engine
+	engineErr        error
+	free             space
 }
 
 func healthy(t *testing.T, lab bool) *sketch {
 	t.Helper()
 	s := &sketch{
 		needs: Needs{Lab: lab, EmulatedNode: lab, Files: 1_000_000, CacheDir: filepath.Join(t.TempDir(), "not", "yet")},
-		os:    "linux", engine: engine.Engine{Name: engine.Docker, StorageDir: "/var/lib/docker"},
+		os:    "linux", architecture: "amd64", engine: engine.Engine{Name: engine.Docker, StorageDir: "/var/lib/docker"},
 		free: space{bytes: 50 * gibibyte, inodes: 1_100_000, countsInodes: true},
 		files: map[string]string{
-			"/proc/sys/fs/inotify/max_user_instances": "512\n", "/proc/sys/fs/inotify/max_user_watches": "524288\n",
+			"/proc/sys/fs/inotify/max_user_instances": "512\n", "/proc/sys/fs/inotify/max_user_watches": "120000\n",
 			"/proc/filesystems": "nodev\tnfs4\n", "/proc/sys/kernel/osrelease": "6.1\n",
 			"/sys/fs/cgroup/cgroup.controllers": "", "/var/lib/docker": "", "/dev/net/tun": "", "go": "",
 		},
@@ -56,7 +56,7 @@ func (s *sketch) check(t *testing.T) []Check {
 		}
 	}
 	return machine{
-		os: s.os, uid: s.uid, root: root,
+		os: s.os, architecture: s.architecture, uid: s.uid, root: root,
 		lookPath: func(program string) (string, error) { return exec.LookPath(filepath.Join(root, program)) },
 		space:    func(string) (space, error) { return s.free, nil },
 		detect: func(context.Context) (engine.Engine, error) {
@@ -95,6 +95,7 @@ func TestChecks(t *testing.T) {
 		"no inode count":  {registry, func(s *sketch) { s.free.inodes, s.free.countsInodes = 0, false }, "", ""},
 		"engine in a VM":  {registry, func(s *sketch) { s.free.inodes = 0; s.remove("/var/lib/docker") }, "", ""},
 		"low inotify":     {registry, func(s *sketch) { s.files["/proc/sys/fs/inotify/max_user_instances"] = "128" }, "warning inotify", "sysctl fs.inotify.max_user_instances=512"},
+		"few watches":     {registry, func(s *sketch) { s.files["/proc/sys/fs/inotify/max_user_watches"] = "8192" }, "warning inotify", "sysctl fs.inotify.max_user_watches=524288"},
 		"only nfsd":       {registry, func(s *sketch) { s.files["/proc/filesystems"] = "nodev\tnfsd\n" }, "warning nfs client", "modprobe nfsv4"},
 		"NFS by emulator": {lab, func(s *sketch) { s.remove("/proc/filesystems") }, "", ""},
 		"NFS as a module": {registry, func(s *sketch) {
@@ -103,6 +104,7 @@ func TestChecks(t *testing.T) {
 		}, "", ""},
 		"macOS is not judged": {registry, func(s *sketch) { s.os, s.files, s.free.inodes = "darwin", nil, 0 }, "", ""},
 		"lab on macOS":        {lab, func(s *sketch) { s.os = "darwin" }, "failed system", "--images registry"},
+		"lab on Arm":          {lab, func(s *sketch) { s.architecture = "arm64" }, "failed system", "--images registry"},
 		"lab as a user":       {lab, func(s *sketch) { s.uid = 1000 }, "failed rights", "sudo"},
 		"lab without Podman":  {lab, func(s *sketch) { s.remove("podman", "/usr/lib/podman/netavark") }, "failed engine", " podman netavark`"},
 		"lab without ip":      {lab, func(s *sketch) { s.remove("ip") }, "failed lab tools", " iproute2`"},

@@ -9,11 +9,12 @@ import (
 	"strings"
 )
 
-// inotifyLimits are the values that kind advises. Below them, pods of a second node or cluster fail with "too many open files".
+// inotifyLimits are shared by all nodes. The advised values are kind's. Kernels since 5.11 size the watches
+// by memory, mostly under kind's value and far over a run's need, so only a really low one is worth a warning.
 var inotifyLimits = []struct {
-	name    string
-	advised int
-}{{"max_user_instances", 512}, {"max_user_watches", 524288}}
+	name           string
+	least, advised int
+}{{"max_user_instances", 512, 512}, {"max_user_watches", 65536, 524288}}
 
 const kernelIsInVM = "not checked, because the nodes use the kernel of the engine's VM"
 
@@ -34,7 +35,7 @@ func (m machine) inotify() Check {
 			return Check{"inotify", Warning, "cannot read " + limit.name, "check it with `sysctl fs.inotify`"}
 		}
 		current = append(current, fmt.Sprintf("%s is %d", limit.name, value))
-		if value < limit.advised {
+		if value < limit.least {
 			raised = append(raised, fmt.Sprintf("fs.inotify.%s=%d", limit.name, limit.advised))
 		}
 	}

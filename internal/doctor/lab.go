@@ -27,6 +27,8 @@ var (
 		{"/usr/share/keyrings/debian-archive-keyring.gpg", "debian-archive-keyring"},
 		{"ip", "iproute2"},
 		{"nsenter", "util-linux"},
+		{"unshare", "util-linux"},
+		{"setpriv", "util-linux"},
 	}
 	emulator = []requirement{
 		{"qemu-system-x86_64", "qemu-system-x86"},

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/podproof/podproof/framework/results"
 )
@@ -156,7 +157,7 @@ func TestTextFromAClusterStaysText(t *testing.T) {
 	}
 	report, junit := parsedJUnit(t, run)
 	for _, text := range []string{terminalText(t, run, false), junit} {
-		if strings.ContainsAny(text, "\x1b\r\x00\u009b\u202e\xff") {
+		if strings.ContainsAny(text, "\x1b\r\x00\u009b\u202e") || !utf8.ValidString(text) {
 			t.Errorf("a control character is left in %q", text)
 		}
 	}
