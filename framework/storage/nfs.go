@@ -50,5 +50,9 @@ func nfsMountOptions(spec Spec) []string {
 		// Each mount starts with an empty cache, and so sees what was changed through the plain export.
 		options = append(options, "nosharecache")
 	}
+	if spec.Shared {
+		// Else one node would show its cached owners for up to a minute after the other has changed them.
+		options = append(options, "actimeo=0")
+	}
 	return options
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/framework/rules/ownership"
 )
 
 const (
@@ -62,7 +63,7 @@ func judgeEvent(s sample, kubelet *version.Version) cases.Outcome {
 	}
 	seen := slices.ContainsFunc(s.events, func(line string) bool { return strings.HasPrefix(line, progressEvent+":") })
 	return cases.Outcome{
-		Rule: "progress-event", Basis: results.CurrentBehaviour, Events: s.events,
+		Rule: string(ownership.ProgressEvents), Basis: ownership.ProgressEvents.Basis(), Events: s.events,
 		Expected: results.Facts{"event " + progressEvent: strconv.FormatBool(kubelet.AtLeast(progressEventSince))},
 		Observed: results.Facts{"event " + progressEvent: strconv.FormatBool(seen)},
 	}

@@ -5,9 +5,14 @@ import (
 	"slices"
 	"strconv"
 
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/utils/ptr"
+
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/framework/storage"
 )
 
 // The facts are about shape. No verdict depends on a number of seconds.
@@ -51,7 +56,7 @@ func (s sample) facts(m mode, pods int, metered bool) results.Facts {
 
 // judgeCell shows the first sample that departs from the expectation, or else the last.
 func judgeCell(m mode, pods int, metered bool, samples []sample) cases.Outcome {
-	outcome := cases.Outcome{Rule: m.rule, Basis: m.basis, Expected: expectation(m, pods, metered)}
+	outcome := cases.Outcome{Expected: expectation(m, pods, metered)}
 	for _, s := range samples {
 		outcome.Observed, outcome.Events = s.facts(m, pods, metered), s.events
 		if len(results.Compare(outcome.Expected, outcome.Observed)) > 0 {
@@ -72,7 +77,6 @@ func judgeGrowth(walked []results.Timing) cases.Outcome {
 		return cases.Outcome{Err: cluster.UnavailableError("without the kubelet's metric these walks are lost in the noise of a pod's start; raise --files")}
 	}
 	outcome := cases.Outcome{
-		Rule: "walk-grows", Basis: results.Documented,
 		Expected: results.Facts{factGrowth: "longer than that of the smallest"},
 		Observed: results.Facts{factGrowth: "no longer than that of the smallest"},
 		Details:  results.Facts{},
@@ -84,4 +88,16 @@ func judgeGrowth(walked []results.Timing) cases.Outcome {
 		outcome.Details[grouped(t.Files)+" files"] = fmt.Sprintf("walk %.3f s, start %.1f s", slices.Min(t.WalkSeconds), slices.Min(t.PodStartSeconds))
 	}
 	return outcome
+}
+
+// walkRule is the rule by which the kubelet walks a volume that it is known to walk.
+func walkRule(volume *storage.Volume) ownership.Rule {
+	switch {
+	case volume.PV.Spec.CSI == nil:
+		return ownership.LocalWalked
+	case volume.CSIDriver != nil && ptr.Deref(volume.CSIDriver.Spec.FSGroupPolicy, "") == storagev1.FileFSGroupPolicy:
+		return ownership.PolicyFile
+	default:
+		return ownership.PolicyRWO
+	}
 }

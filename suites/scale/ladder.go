@@ -76,6 +76,12 @@ func (l *ladder) report(outcome cases.Outcome) {
 	l.emit(outcome)
 }
 
+// name gives a judged outcome its id and the rule that it was held against.
+func (l *ladder) name(outcome *cases.Outcome, id string, m mode) {
+	rule := cmp.Or(m.rule, walkRule(l.volume))
+	outcome.ID, outcome.Rule, outcome.Basis = id, string(rule), rule.Basis()
+}
+
 // measure returns an error that stands for the cases that it did not report.
 func (l *ladder) measure(ctx context.Context) error {
 	if err := l.setUp(ctx); err != nil {
@@ -86,7 +92,7 @@ func (l *ladder) measure(ctx context.Context) error {
 	}
 	if l.wants(l.growthID()) {
 		outcome := judgeGrowth(l.walked)
-		outcome.ID = l.growthID()
+		l.name(&outcome, l.growthID(), always)
 		outcome.Timings = l.unreported
 		l.report(outcome)
 	}
@@ -192,7 +198,7 @@ func (l *ladder) measureCell(ctx context.Context, c cell) error {
 		samples = append(samples, s)
 	}
 	outcome := judgeCell(c.mode, l.options.podsOf(c.mode), l.metered, samples)
-	outcome.ID = l.cellID(c)
+	l.name(&outcome, l.cellID(c), c.mode)
 	timing := l.book(c.mode, samples)
 	outcome.Timings, outcome.Took = []results.Timing{timing}, time.Duration(timing.WallSeconds*float64(time.Second))
 	if c.mode == always {

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/framework/storage"
 )
 
@@ -19,34 +20,34 @@ type mode struct {
 	walks  bool
 	// summary takes the number of files and the backend's description.
 	summary string
-	rule    string
-	basis   results.Basis
+	// rule is empty for a mode that shows the backend's own.
+	rule ownership.Rule
 }
 
 var (
 	always = mode{
 		"always", results.ChangeAlways, corev1.FSGroupChangeAlways, true,
-		"With Always, the kubelet walks all %s files on %s before the pod starts.", "always-walks", results.Documented,
+		"With Always, the kubelet walks all %s files on %s before the pod starts.", "",
 	}
 	firstMount = mode{
 		"first-mount", results.ChangeFirstMount, corev1.FSGroupChangeOnRootMismatch, true,
-		"With OnRootMismatch and a new fsGroup, the kubelet still walks all %s files on %s.", "root-mismatch-walks", results.Documented,
+		"With OnRootMismatch and a new fsGroup, the kubelet still walks all %s files on %s.", ownership.RootMismatches,
 	}
 	replicas = mode{
 		"replicas", results.ChangeReplicas, corev1.FSGroupChangeAlways, true,
-		"Each replica pays its own walk of %s files on %s.", "every-pod-walks", results.CurrentBehaviour,
+		"Each replica pays its own walk of %s files on %s.", "",
 	}
 	rootMatching = mode{
 		"root-matching", results.ChangeRootMatching, corev1.FSGroupChangeOnRootMismatch, false,
-		"With OnRootMismatch and a matching root, none of %s files on %s is walked.", "root-match-skips", results.Documented,
+		"With OnRootMismatch and a matching root, none of %s files on %s is walked.", ownership.RootMatches,
 	}
 	policyNone = mode{
 		"policy-none", results.ChangePolicyNone, corev1.FSGroupChangeAlways, false,
-		"With fsGroupPolicy None, none of %s files on %s is walked.", "policy-none-skips", results.Documented,
+		"With fsGroupPolicy None, none of %s files on %s is walked.", ownership.PolicyNone,
 	}
 	noFSGroup = mode{
 		"no-fsgroup", results.ChangeNoFSGroup, "", false,
-		"Without an fsGroup, none of %s files on %s is walked.", "no-fsgroup-skips", results.Documented,
+		"Without an fsGroup, none of %s files on %s is walked.", ownership.NoFSGroup,
 	}
 
 	// The walks come first, so that one is the control of the skips and leaves them a matching root.
