@@ -52,3 +52,10 @@ func WriteArchive(w io.Writer, list ...Image) error {
 	}
 	return nil
 }
+
+// Archive is WriteArchive as a reader.
+func Archive(list ...Image) io.ReadCloser {
+	reader, writer := io.Pipe()
+	go func() { writer.CloseWithError(WriteArchive(writer, list...)) }()
+	return reader
+}

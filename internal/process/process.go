@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -41,4 +42,12 @@ func Output(command *exec.Cmd) (string, error) {
 func Run(command *exec.Cmd) error {
 	_, err := Output(command)
 	return err
+}
+
+// RunOnOwnThread is Run for a program that asks to be killed when its parent dies.
+// To the kernel the parent is the thread that started it, so that thread must last.
+func RunOnOwnThread(command *exec.Cmd) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	return Run(command)
 }

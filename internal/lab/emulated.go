@@ -1,0 +1,89 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/internal/process"
+)
+
+const tapName = "emulated0"
+
+// Join tells the emulated worker how to enter the cluster.
+type Join struct {
+	NodeName                string
+	ControlPlane            netip.Addr
+	Endpoint, Token, CAHash string
+	DNSSearch               string
+}
+
+// RunWorker runs a worker under QEMU until ctx ends or the machine stops. Its logs go to logDir.
+// Its disk is never written, and it does not outlive podproof.
+func (s *Sandbox) RunWorker(ctx context.Context, machine Machine, join Join, logDir string) error {
+	bridge, err := s.Engine.Output(ctx, nil, "network", "inspect", "--format", "{{.NetworkInterface}}", networkName)
+	if err != nil {
+		return fmt.Errorf("find the lab's bridge: %w", err)
+	}
+	// An earlier run on a kept cluster has left the tap.
+	if s.ip(ctx, "link", "show", tapName) != nil {
+		if err := s.ip(ctx, "tuntap", "add", tapName, "mode", "tap"); err != nil {
+			return fmt.Errorf("create the emulated node's network device: %w", err)
+		}
+	}
+	if err := s.ip(ctx, "link", "set", tapName, "master", bridge, "up"); err != nil {
+		return fmt.Errorf("connect the emulated node: %w", err)
+	}
+	qemu := exec.CommandContext(ctx, "setpriv", append(
+		[]string{"--pdeathsig", "KILL", "nsenter", "--net=" + s.Namespace(), "qemu-system-x86_64"},
+		qemuArguments(machine, join, logDir, hostHasKVM())...)...)
+	// QEMU keeps the disk's changes in a file there, which it unlinks at once.
+	qemu.Env = append(os.Environ(), "TMPDIR="+s.dir)
+	return process.RunOnOwnThread(qemu)
+}
+
+func qemuArguments(machine Machine, join Join, logDir string, kvm bool) []string {
+	address := join.ControlPlane.As4()
+	address[3] += emulatedOffset
+	kernelLine := strings.Join([]string{
+		"console=ttyS0 quiet panic=-1 net.ifnames=0 systemd.wants=join.service",
+		// Emulation makes the mitigations costly, and the kernel would otherwise pick the slow hpet.
+		"mitigations=off tsc=reliable clocksource=tsc apparmor=0 audit=0 init_on_alloc=0 nokaslr",
+		"podproof.name=" + join.NodeName,
+		"podproof.address=" + netip.AddrFrom4(address).String(),
+		"podproof.control-plane=" + join.ControlPlane.String(),
+		"podproof.endpoint=" + join.Endpoint,
+		"podproof.token=" + join.Token,
+		"podproof.ca-hash=" + join.CAHash,
+		"podproof.search=" + join.DNSSearch,
+		"podproof.mark=" + cluster.EmulatedKey,
+	}, " ")
+	escape := strings.NewReplacer(",", ",,").Replace
+	var args []string
+	if kvm {
+		args = append(args, "-accel", "kvm")
+	}
+	return append(args,
+		"-accel", "tcg,thread=multi", "-cpu", "Nehalem", "-smp", "2", "-m", "4G",
+		"-nodefaults", "-display", "none", "-no-reboot",
+		"-kernel", machine.kernel, "-initrd", machine.initramfs, "-append", kernelLine,
+		"-drive", "if=virtio,format=raw,snapshot=on,cache=unsafe,file="+escape(machine.disk),
+		"-netdev", "tap,id=lab,script=no,downscript=no,ifname="+tapName, "-device", "virtio-net-pci,netdev=lab,romfile=",
+		"-device", "virtio-rng-pci",
+		"-chardev", "file,id=console,path="+escape(filepath.Join(logDir, join.NodeName+"-console.log")), "-serial", "chardev:console",
+		"-chardev", "file,id=kubelet,path="+escape(filepath.Join(logDir, join.NodeName+"-kubelet.log")),
+		"-device", "virtio-serial-pci", "-device", "virtconsole,chardev=kubelet",
+	)
+}
+
+// hostHasKVM goes by the CPU's flags, because some virtual machines have a /dev/kvm that cannot run anything.
+func hostHasKVM() bool {
+	cpus, err := os.ReadFile("/proc/cpuinfo")
+	return err == nil && regexp.MustCompile(`(?m)^flags.* (vmx|svm)\b`).Match(cpus)
+}

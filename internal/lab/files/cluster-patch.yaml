@@ -1,0 +1,10 @@
+kind: ClusterConfiguration
+etcd:
+  local:
+    imageTag: %s
+dns:
+  imageTag: %s
+controllerManager:
+  extraArgs:
+    # A busy emulated node misses heartbeats.
+    node-monitor-grace-period: 5m

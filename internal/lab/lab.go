@@ -1,0 +1,66 @@
+// Package lab builds every image of a run from packages, for machines with no container registry,
+// and confines the cluster to a network namespace with no route out. It needs Linux on amd64, and root.
+package lab
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"path/filepath"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/podproof/podproof/internal/cache"
+)
+
+const architecture = "amd64"
+
+//go:embed files
+var files embed.FS
+
+// Lab holds the cached parts that images are assembled from.
+type Lab struct {
+	store   cache.Store
+	release release
+	// Each of these is a cache entry's folder.
+	nodeRoot, userland, musl, kubernetes, tools string
+}
+
+// Build makes the parts that the cache lacks. Only this, and the emulated node's kernel, needs a network.
+func Build(ctx context.Context, cacheDir, minor string, progress func(string)) (*Lab, error) {
+	if runtime.GOOS != "linux" || runtime.GOARCH != architecture {
+		return nil, fmt.Errorf("the lab needs linux/%s, not %s/%s; use --images registry", architecture, runtime.GOOS, runtime.GOARCH)
+	}
+	release, ok := releases[minor]
+	if !ok {
+		return nil, fmt.Errorf("the lab cannot build Kubernetes %s", minor)
+	}
+	lab := &Lab{store: cache.Store{Dir: filepath.Join(cacheDir, "lab"), Progress: progress}, release: release}
+	group, ctx := errgroup.WithContext(ctx)
+	for dir, build := range map[*string]func(context.Context) (string, error){
+		&lab.nodeRoot:   lab.buildNodeRoot,
+		&lab.userland:   lab.buildUserland,
+		&lab.musl:       lab.buildMusl,
+		&lab.kubernetes: lab.fetchKubernetes,
+		&lab.tools:      lab.buildTools,
+	} {
+		group.Go(func() (err error) {
+			*dir, err = build(ctx)
+			return err
+		})
+	}
+	return lab, group.Wait()
+}
+
+// embedded returns a file that is known to be embedded.
+func embedded(name string) string {
+	content, err := files.ReadFile("files/" + name)
+	if err != nil {
+		panic(err)
+	}
+	return string(content)
+}
+
+// layerIn is the path of the layer that a cache entry holds under the name.
+func layerIn(dir, name string) string { return filepath.Join(dir, name+".tar") }

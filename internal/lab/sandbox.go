@@ -1,0 +1,145 @@
+package lab
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/moby/sys/atomicwriter"
+
+	"github.com/podproof/podproof/internal/engine"
+	"github.com/podproof/podproof/internal/process"
+)
+
+const (
+	// kind attaches its nodes to the network of this name, and adopts one that exists.
+	networkName = "kind"
+	subnet      = "10.231.0.0/24"
+	// Containers get the low addresses. An emulated worker takes its control plane's plus emulatedOffset.
+	containerRange = "10.231.0.0/26"
+	emulatedOffset = 128
+
+	rlimitNproc = 6
+)
+
+// The real Podman, found before a sandbox's wrapper hides it.
+var podmanPath = sync.OnceValues(func() (string, error) { return exec.LookPath(engine.Podman) })
+
+// Sandbox is a network namespace with no uplink, and a private Podman that runs inside it.
+// The host's own containers, routes and firewall are never touched.
+type Sandbox struct {
+	// Engine is the private Podman.
+	Engine engine.Engine
+	name   string
+	dir    string
+}
+
+// Enter creates or rejoins the sandbox of the named cluster, whose state lives in dir.
+// kind's library runs whatever `podman` is on PATH, so from here on that is the sandbox's, for the whole process.
+func Enter(ctx context.Context, cacheDir, name, dir string) (*Sandbox, error) {
+	s := &Sandbox{name: name, dir: dir}
+	if _, err := os.Stat(s.Namespace()); errors.Is(err, fs.ErrNotExist) {
+		if err := process.Run(exec.CommandContext(ctx, "ip", "netns", "add", name)); err != nil {
+			return nil, fmt.Errorf("create the lab's network namespace: %w", err)
+		}
+	}
+	if err := s.ip(ctx, "link", "set", "lo", "up"); err != nil {
+		return nil, err
+	}
+	if err := s.wrapPodman(filepath.Join(cacheDir, "lab", "podman")); err != nil {
+		return nil, fmt.Errorf("configure the lab's Podman: %w", err)
+	}
+	var err error
+	if s.Engine, err = engine.Open(ctx, engine.Podman); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Namespace is the path that nsenter takes.
+func (s *Sandbox) Namespace() string { return "/run/netns/" + s.name }
+
+// Remove deletes the namespace. Remove the containers first.
+func (s *Sandbox) Remove(ctx context.Context) error {
+	if err := process.Run(exec.CommandContext(ctx, "ip", "netns", "delete", s.name)); err != nil {
+		return fmt.Errorf("remove the lab's network namespace: %w", err)
+	}
+	return nil
+}
+
+func (s *Sandbox) ip(ctx context.Context, args ...string) error {
+	return process.Run(exec.CommandContext(ctx, "ip", append([]string{"-netns", s.name}, args...)...))
+}
+
+// ensureNetwork makes kind's network without a name server: Podman keeps one for the whole host, not for each namespace.
+func (s *Sandbox) ensureNetwork(ctx context.Context) error {
+	exists := func() bool {
+		_, err := s.Engine.Output(ctx, nil, "network", "exists", networkName)
+		return err == nil
+	}
+	if exists() {
+		return nil
+	}
+	_, err := s.Engine.Output(ctx, nil, "network", "create", "--disable-dns", "--subnet", subnet, "--ip-range", containerRange, networkName)
+	if err != nil && !exists() { // Another run may have been faster.
+		return fmt.Errorf("create the lab's network: %w", err)
+	}
+	return nil
+}
+
+// wrapPodman puts a podman on PATH that runs in the namespace. Its images live in home, which all sandboxes share.
+func (s *Sandbox) wrapPodman(home string) error {
+	podman, err := podmanPath()
+	if err != nil {
+		return err
+	}
+	limits, err := currentLimits()
+	if err != nil {
+		return err
+	}
+	run := fmt.Sprintf("/run/podproof/%.6x", sha256.Sum256([]byte(home)))
+	bin := filepath.Join(s.dir, "bin")
+	containers, storage := filepath.Join(s.dir, "containers.conf"), filepath.Join(s.dir, "storage.conf")
+	// kind mounts /lib/modules, and Podman, unlike Docker, does not create a source that is missing.
+	for _, dir := range []string{bin, filepath.Join(home, "networks"), "/lib/modules"} {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+	}
+	for path, content := range map[string]string{
+		containers: fmt.Sprintf(embedded("containers.conf"), limits, run+"/libpod", filepath.Join(home, "networks")),
+		storage:    fmt.Sprintf("[storage]\ndriver = \"overlay\"\ngraphroot = %q\nrunroot = %q\n", filepath.Join(home, "storage"), run+"/storage"),
+		filepath.Join(bin, engine.Podman): fmt.Sprintf("#!/bin/sh\nCONTAINERS_CONF=%s CONTAINERS_STORAGE_CONF=%s exec nsenter --net=%s %s \"$@\"\n",
+			shellQuote(containers), shellQuote(storage), shellQuote(s.Namespace()), shellQuote(podman)),
+	} {
+		if err := atomicwriter.WriteFile(path, []byte(content), 0o700); err != nil {
+			return err
+		}
+	}
+	return os.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+}
+
+// currentLimits keeps Podman from raising a limit, which fails without CAP_SYS_RESOURCE.
+func currentLimits() (string, error) {
+	var limits []string
+	for name, resource := range map[string]int{"nofile": syscall.RLIMIT_NOFILE, "nproc": rlimitNproc} {
+		var limit syscall.Rlimit
+		if err := syscall.Getrlimit(resource, &limit); err != nil {
+			return "", fmt.Errorf("read the %s limit: %w", name, err)
+		}
+		most := min(limit.Max, 1<<20)
+		limits = append(limits, strconv.Quote(fmt.Sprintf("%s=%d:%d", name, most, most)))
+	}
+	return strings.Join(limits, ", "), nil
+}
+
+func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
