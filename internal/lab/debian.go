@@ -118,7 +118,7 @@ func (l *Lab) buildMusl(ctx context.Context) (string, error) {
 		if err := os.WriteFile(filepath.Join(root, "getent.c"), []byte(source), 0o644); err != nil {
 			return err
 		}
-		compile := exec.CommandContext(ctx, "chroot", root, "/usr/bin/gcc",
+		compile := exec.CommandContext(ctx, "chroot", root, "/usr/bin/x86_64-linux-gnu-gcc",
 			"-specs", "/usr/lib/x86_64-linux-musl/musl-gcc.specs", "-O2", "-o", "/getent", "/getent.c")
 		compile.Env = []string{"PATH=/usr/bin", "TMPDIR=/"}
 		if err := process.Run(compile); err != nil {

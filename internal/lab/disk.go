@@ -20,7 +20,7 @@ const diskSize, diskInodes = "16G", "2000000"
 
 // fetchKernel gets Debian's kernel for virtual machines, which has the NFS client that the host's lacks.
 func (l *Lab) fetchKernel(ctx context.Context) (string, error) {
-	options := extracted("base-files", "linux-image-cloud-"+architecture)
+	options := extracted("base-files", "linux-image-cloud-"+Architecture)
 	return l.store.Get(ctx, "kernel", append([]string{debianSuite}, options...), func(dir string) error {
 		root := filepath.Join(dir, "root")
 		if err := bootstrap(ctx, root, options); err != nil {

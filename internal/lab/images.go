@@ -24,7 +24,7 @@ type recipe struct {
 }
 
 func (r recipe) assemble(role cluster.Role) (images.Image, error) {
-	content, err := images.Assemble(nil, architecture, r.entrypoint, r.layers...)
+	content, err := images.Assemble(nil, Architecture, r.entrypoint, r.layers...)
 	if err != nil {
 		return images.Image{}, fmt.Errorf("assemble the %s image: %w", role, err)
 	}
@@ -100,7 +100,7 @@ func (l *Lab) layerOfFiles(ctx context.Context, name string) (string, error) {
 func (l *Lab) systemImages() (everywhere, controlPlane []images.Image, err error) {
 	debian := layerIn(l.userland, "root")
 	named := func(name string, entrypoint []string, layers ...string) images.Image {
-		content, assembleErr := images.Assemble(nil, architecture, entrypoint, layers...)
+		content, assembleErr := images.Assemble(nil, Architecture, entrypoint, layers...)
 		err = errors.Join(err, assembleErr)
 		return images.Image{Name: name, Content: content}
 	}

@@ -14,7 +14,8 @@ import (
 	"github.com/podproof/podproof/internal/cache"
 )
 
-const architecture = "amd64"
+// Architecture is the only CPU that the lab builds for.
+const Architecture = "amd64"
 
 //go:embed files
 var files embed.FS
@@ -29,8 +30,8 @@ type Lab struct {
 
 // Build makes the parts that the cache lacks. Only this, and the emulated node's kernel, needs a network.
 func Build(ctx context.Context, cacheDir, minor string, progress func(string)) (*Lab, error) {
-	if runtime.GOOS != "linux" || runtime.GOARCH != architecture {
-		return nil, fmt.Errorf("the lab needs linux/%s, not %s/%s; use --images registry", architecture, runtime.GOOS, runtime.GOARCH)
+	if runtime.GOOS != "linux" || runtime.GOARCH != Architecture {
+		return nil, fmt.Errorf("the lab needs linux/%s, not %s/%s; use --images registry", Architecture, runtime.GOOS, runtime.GOARCH)
 	}
 	release, ok := releases[minor]
 	if !ok {

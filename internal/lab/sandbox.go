@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -68,8 +69,15 @@ func Enter(ctx context.Context, cacheDir, name, dir string) (*Sandbox, error) {
 // Namespace is the path that nsenter takes.
 func (s *Sandbox) Namespace() string { return "/run/netns/" + s.name }
 
+// Podman is the path of the command that runs the sandbox's Podman.
+func (s *Sandbox) Podman() string { return filepath.Join(s.dir, "bin", engine.Podman) }
+
 // Remove deletes the namespace. Remove the containers first.
 func (s *Sandbox) Remove(ctx context.Context) error {
+	others := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return dir == filepath.Dir(s.Podman()) })
+	if err := os.Setenv("PATH", strings.Join(others, string(os.PathListSeparator))); err != nil {
+		return err
+	}
 	if err := process.Run(exec.CommandContext(ctx, "ip", "netns", "delete", s.name)); err != nil {
 		return fmt.Errorf("remove the lab's network namespace: %w", err)
 	}
@@ -107,7 +115,7 @@ func (s *Sandbox) wrapPodman(home string) error {
 		return err
 	}
 	run := fmt.Sprintf("/run/podproof/%.6x", sha256.Sum256([]byte(home)))
-	bin := filepath.Join(s.dir, "bin")
+	bin := filepath.Dir(s.Podman())
 	containers, storage := filepath.Join(s.dir, "containers.conf"), filepath.Join(s.dir, "storage.conf")
 	// kind mounts /lib/modules, and Podman, unlike Docker, does not create a source that is missing.
 	for _, dir := range []string{bin, filepath.Join(home, "networks"), "/lib/modules"} {
@@ -118,7 +126,7 @@ func (s *Sandbox) wrapPodman(home string) error {
 	for path, content := range map[string]string{
 		containers: fmt.Sprintf(embedded("containers.conf"), limits, run+"/libpod", filepath.Join(home, "networks")),
 		storage:    fmt.Sprintf("[storage]\ndriver = \"overlay\"\ngraphroot = %q\nrunroot = %q\n", filepath.Join(home, "storage"), run+"/storage"),
-		filepath.Join(bin, engine.Podman): fmt.Sprintf("#!/bin/sh\nCONTAINERS_CONF=%s CONTAINERS_STORAGE_CONF=%s exec nsenter --net=%s %s \"$@\"\n",
+		s.Podman(): fmt.Sprintf("#!/bin/sh\nCONTAINERS_CONF=%s CONTAINERS_STORAGE_CONF=%s exec nsenter --net=%s %s \"$@\"\n",
 			shellQuote(containers), shellQuote(storage), shellQuote(s.Namespace()), shellQuote(podman)),
 	} {
 		if err := atomicwriter.WriteFile(path, []byte(content), 0o700); err != nil {

@@ -33,7 +33,7 @@ func (l *Lab) buildTools(ctx context.Context) (string, error) {
 		}
 		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", "bin/", "tool", "./coredns")
 		build.Dir = module
-		build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOOS=linux", "GOARCH="+architecture)
+		build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOOS=linux", "GOARCH="+Architecture)
 		if err := process.Run(build); err != nil {
 			return err
 		}

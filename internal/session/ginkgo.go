@@ -1,0 +1,42 @@
+package session
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/formatter"
+
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/suites"
+)
+
+// Each wait has a limit of its own, and Ginkgo's default of an hour is less than a long ladder takes.
+const suiteTimeout = 7 * 24 * time.Hour
+
+// RunWithGinkgo is Run with the plan's specs as the process's Ginkgo suite, so it works once in a process.
+// Ginkgo's own report goes to logs/ginkgo.log.
+func RunWithGinkgo(ctx context.Context, options Options, plan *suites.Plan) (*results.Run, error) {
+	return Run(ctx, options, plan, func(execution *suites.Execution) {
+		log, err := os.Create(filepath.Join(options.OutDir, "logs", "ginkgo.log"))
+		if err != nil {
+			options.Progress(err.Error())
+			log = os.Stderr
+		} else {
+			defer func() { _ = log.Close() }()
+		}
+		formatter.ColorableStdOut = log
+		suites.Register(plan, func() *suites.Execution { return execution })
+		suiteConfig, reporterConfig := ginkgo.GinkgoConfiguration()
+		suiteConfig.Timeout = suiteTimeout
+		reporterConfig.NoColor, reporterConfig.Verbose = true, true
+		ginkgo.RunSpecs(verdictsDecide{}, "podproof", suiteConfig, reporterConfig)
+	})
+}
+
+// verdictsDecide ignores Ginkgo's yes or no: the exit code also has to tell a failure from an error.
+type verdictsDecide struct{}
+
+func (verdictsDecide) Fail() {}

@@ -1,0 +1,74 @@
+// Package session takes a run from nothing to results: images, a cluster, the cases, and teardown.
+package session
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/internal/images"
+)
+
+// ImagePath says where a run's images come from.
+type ImagePath string
+
+// The image paths.
+const (
+	ImagesAuto     ImagePath = "auto"
+	ImagesRegistry ImagePath = "registry"
+	ImagesLocal    ImagePath = "local"
+)
+
+// ImagesVariable sets the default image path.
+const ImagesVariable = "PODPROOF_IMAGES"
+
+// Emulation says whether a lab whose nodes cannot mount NFS gets an emulated worker.
+type Emulation string
+
+// The uses of the emulated worker.
+const (
+	EmulationAuto Emulation = "auto"
+	EmulationOff  Emulation = "off"
+	// EmulationWithServer also puts the NFS server there, so that server and client share a kernel.
+	EmulationWithServer Emulation = "with-server"
+)
+
+// DefaultKubernetes is the minor version of a cluster unless another is asked for.
+const DefaultKubernetes = "1.34"
+
+// Options are a run's flags.
+type Options struct {
+	Kubernetes string
+	Images     ImagePath
+	// Overrides holds a reference or an archive for some roles.
+	Overrides map[cluster.Role]string
+	Emulation Emulation
+	// Keep leaves the cluster standing. Reuse names one that was kept, and keeps it too.
+	Keep  bool
+	Reuse string
+	// Fault is a deliberate fault of the lab driver.
+	Fault string
+	// Files is the most files that a case will create.
+	Files    int
+	CacheDir string
+	// OutDir receives results.json, junit.xml and logs/.
+	OutDir   string
+	Progress func(message string)
+}
+
+// Resolve turns auto into one of the two paths, and says why.
+func (p ImagePath) Resolve(ctx context.Context) (ImagePath, string) {
+	if p != ImagesAuto {
+		return p, "as asked"
+	}
+	if err := images.Reachable(ctx); err != nil {
+		return ImagesLocal, fmt.Sprintf("no registry is reachable (%v)", err)
+	}
+	return ImagesRegistry, "the registry answers"
+}
+
+// InputError is a fault in the user's flags or files. Nothing has been created when it is returned.
+type InputError struct{ Err error }
+
+func (e InputError) Error() string { return e.Err.Error() }
+func (e InputError) Unwrap() error { return e.Err }

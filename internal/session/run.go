@@ -1,0 +1,156 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/report"
+	"github.com/podproof/podproof/internal/version"
+	"github.com/podproof/podproof/suites"
+)
+
+const (
+	savePeriod     = 2 * time.Second
+	progressPeriod = 20 * time.Second
+)
+
+// Run runs the plan on a cluster and writes the results, whatever happens on the way.
+// specs is called once the cases are under way, to assert on them as they end.
+// The results are nil if the user's input was at fault.
+func Run(ctx context.Context, options Options, plan *suites.Plan, specs func(*suites.Execution)) (*results.Run, error) {
+	if err := claimOutDir(options.OutDir); err != nil {
+		return nil, InputError{err}
+	}
+	r := &recorder{session: newSession(options, plan), execution: suites.NewExecution(plan), started: time.Now()}
+	if err := r.snapshot(ctx).Write(r.path(results.FileName)); err != nil {
+		return nil, InputError{err}
+	}
+	err := r.session.start(ctx)
+	if _, bad := errors.AsType[InputError](err); bad && ctx.Err() == nil {
+		return nil, errors.Join(err, r.session.close(ctx), releaseOutDir(options.OutDir))
+	}
+	r.setUp = time.Since(r.started)
+	switch {
+	case ctx.Err() != nil:
+		err = nil
+	case err != nil:
+		r.execution.Abort(errors.New("the cluster did not start; the run's output says why"))
+	default:
+		r.execute(ctx, specs)
+	}
+	// The results come first: a teardown can hang, or be cut short.
+	err = errors.Join(err, r.save(r.snapshot(ctx)))
+	closing := time.Now()
+	if closeErr := r.session.close(ctx); closeErr != nil {
+		err = errors.Join(err, fmt.Errorf("teardown: %w; `podproof cleanup` removes what is left", closeErr))
+	}
+	r.teardown = time.Since(closing)
+	run := r.snapshot(ctx)
+	return run, errors.Join(err, r.save(run))
+}
+
+// claimOutDir refuses a folder that holds another run's results.
+func claimOutDir(dir string) error {
+	if err := os.MkdirAll(filepath.Join(dir, "logs"), 0o755); err != nil {
+		return fmt.Errorf("create the output folder: %w; name another with --out", err)
+	}
+	file, err := os.OpenFile(filepath.Join(dir, results.FileName), os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s holds the results of another run; name a new folder with --out", dir)
+	}
+	if err != nil {
+		return fmt.Errorf("write to the output folder: %w; name another with --out", err)
+	}
+	return file.Close()
+}
+
+// releaseOutDir lets the user run the corrected command with the same --out.
+func releaseOutDir(dir string) error {
+	err := os.Remove(filepath.Join(dir, results.FileName))
+	// These fail, as they should, for a folder that holds something.
+	_ = os.Remove(filepath.Join(dir, "logs"))
+	_ = os.Remove(dir)
+	return err
+}
+
+// recorder keeps the output folder up to date with a run.
+type recorder struct {
+	session         *session
+	execution       *suites.Execution
+	started         time.Time
+	setUp, teardown time.Duration
+}
+
+func (r *recorder) path(name string) string { return filepath.Join(r.session.options.OutDir, name) }
+
+func (r *recorder) execute(ctx context.Context, specs func(*suites.Execution)) {
+	var group sync.WaitGroup
+	done := make(chan struct{})
+	group.Go(func() {
+		defer close(done)
+		r.execution.Run(ctx, r.session.env, r.session.closeNFS)
+	})
+	group.Go(func() { r.follow(ctx, done) })
+	specs(r.execution)
+	group.Wait()
+}
+
+// follow saves the results as cases end, and now and then says how far the run is.
+func (r *recorder) follow(ctx context.Context, done <-chan struct{}) {
+	progress := r.session.options.Progress
+	saved, said := 0, time.Now()
+	for tick := time.Tick(savePeriod); ; {
+		select {
+		case <-done:
+			return
+		case <-tick:
+		}
+		ended, planned := r.execution.Progress()
+		if ended != saved {
+			saved = ended
+			if err := r.snapshot(ctx).Write(r.path(results.FileName)); err != nil {
+				progress(err.Error())
+			}
+		}
+		if time.Since(said) >= progressPeriod {
+			said = time.Now()
+			progress(fmt.Sprintf("%d of %d cases have ended", ended, planned))
+		}
+	}
+}
+
+func (r *recorder) snapshot(ctx context.Context) *results.Run {
+	run := r.execution.Results()
+	run.Podproof, run.Interrupted = version.String(), ctx.Err() != nil
+	run.StartedAt, run.Seconds = r.started.UTC().Truncate(time.Second), seconds(time.Since(r.started))
+	run.Environment = r.session.environment()
+	run.Stages = slices.Concat([]results.Stage{{Name: "set-up", Seconds: seconds(r.setUp)}},
+		run.Stages, []results.Stage{{Name: "teardown", Seconds: seconds(r.teardown)}})
+	// An error may quote a command, and results hold no local path.
+	for i := range run.Cases {
+		run.Cases[i].Reason = strings.ReplaceAll(run.Cases[i].Reason, r.session.options.CacheDir, "CACHE")
+	}
+	return &run
+}
+
+func seconds(d time.Duration) float64 { return d.Round(100 * time.Millisecond).Seconds() }
+
+func (r *recorder) save(run *results.Run) error {
+	if err := run.Write(r.path(results.FileName)); err != nil {
+		return err
+	}
+	file, err := os.Create(r.path("junit.xml"))
+	if err != nil {
+		return fmt.Errorf("write the JUnit report: %w", err)
+	}
+	return errors.Join(report.JUnit(file, run), file.Close())
+}

@@ -1,0 +1,203 @@
+package session
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+
+	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/framework/storage"
+	"github.com/podproof/podproof/internal/doctor"
+	"github.com/podproof/podproof/internal/engine"
+	"github.com/podproof/podproof/internal/images"
+	"github.com/podproof/podproof/internal/kindcluster"
+	"github.com/podproof/podproof/internal/lab"
+	kindconfigs "github.com/podproof/podproof/kind-configs"
+	"github.com/podproof/podproof/suites"
+)
+
+// session is one run's hold on a cluster. Its fields fill in as start gets further, and close undoes what is there.
+type session struct {
+	options Options
+	plan    *suites.Plan
+	runID   string
+
+	supply    *supply
+	site      *site
+	nodes     []kindcluster.Node
+	forwarder net.Listener
+	nfs       *nfsNodes
+	env       cases.Env
+
+	mu        sync.Mutex
+	described results.Environment
+}
+
+// describe changes what the results say of the environment.
+func (s *session) describe(change func(*results.Environment)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.described)
+}
+
+func (s *session) environment() results.Environment {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.described
+}
+
+func newSession(options Options, plan *suites.Plan) *session {
+	return &session{
+		options: options, plan: plan, runID: strings.ToLower(rand.Text()[:6]),
+		described: results.Environment{Images: map[string]string{}},
+	}
+}
+
+func (s *session) start(ctx context.Context) error {
+	if err := s.prepare(ctx); err != nil {
+		return err
+	}
+	if err := s.site.enter(ctx); err != nil {
+		return err
+	}
+	s.describe(func(e *results.Environment) {
+		e.ImagePath, e.Images = string(s.options.Images), s.supply.origins()
+		e.Engine = s.site.engine.Name + " " + s.site.engine.Version
+		if s.plan.Has(cases.LabelNFS) {
+			e.NFSDriver = s.supply.nfsDriver()
+		}
+	})
+	if s.options.Reuse == "" {
+		if err := s.create(ctx); err != nil {
+			return err
+		}
+	}
+	return s.connect(ctx)
+}
+
+// prepare checks the host, gets the images, and claims a site.
+func (s *session) prepare(ctx context.Context) (err error) {
+	o := &s.options
+	if o.Reuse != "" {
+		if s.site, err = openSite(o.CacheDir, o.Reuse); err != nil {
+			return err
+		}
+		o.Images, o.Kubernetes, o.Keep = s.site.record.Images, s.site.record.Kubernetes, true
+	} else {
+		var why string
+		o.Images, why = o.Images.Resolve(ctx)
+		o.Progress(fmt.Sprintf("images: %s, %s", o.Images, why))
+	}
+	inLab := o.Images == ImagesLocal
+	emulated := inLab && o.Emulation != EmulationOff && s.plan.Has(cases.LabelNFS)
+	if err := doctor.Err(doctor.Host(ctx, doctor.Needs{Lab: inLab, EmulatedNode: emulated, Files: o.Files, CacheDir: o.CacheDir})); err != nil {
+		return err
+	}
+	record := siteRecord{Images: o.Images, Engine: engine.Podman, Kubernetes: o.Kubernetes}
+	if inLab {
+		s.supply, err = labSupply(ctx, *o)
+	} else {
+		var found engine.Engine
+		if found, err = engine.Detect(ctx); err != nil {
+			return err
+		}
+		record.Engine = found.Name
+		s.supply, err = registrySupply(ctx, *o, found, images.Stock())
+	}
+	if err != nil {
+		return err
+	}
+	if s.supply.labNFSPlugin && s.plan.Has(cases.LabelNFS) {
+		o.Progress("podproof's lab driver stands in for csi-driver-nfs; --image nfsplugin=ARCHIVE supplies the real one")
+	}
+	if s.site == nil {
+		s.site, err = newSite(o.CacheDir, "podproof-"+s.runID, record)
+	}
+	return err
+}
+
+func (s *session) create(ctx context.Context) error {
+	profile := kindconfigs.SingleNode
+	if s.plan.Has(cases.LabelMultiNode) {
+		profile = kindconfigs.MultiNode
+	}
+	config, err := kindconfigs.Load(profile)
+	if err != nil {
+		return err
+	}
+	if s.supply.lab != nil {
+		if err := s.supply.lab.Adapt(ctx, s.site.sandbox, config); err != nil {
+			return err
+		}
+	}
+	if err := s.supply.loadNode(ctx, s.site.engine, s.options.Progress); err != nil {
+		return fmt.Errorf("get the node image: %w", err)
+	}
+	s.options.Progress(fmt.Sprintf("creating kind cluster %s (%s, %s)", s.site.name, profile, s.site.engine.Name))
+	return s.site.kind.Create(ctx, config, s.supply.node.Name)
+}
+
+// connect loads the images, waits for the cluster, and starts finding nodes for NFS in the background.
+func (s *session) connect(ctx context.Context) (err error) {
+	if s.nodes, err = s.site.kind.Nodes(); err != nil {
+		return err
+	}
+	config, err := s.restConfig(ctx)
+	if err != nil {
+		return err
+	}
+	s.nfs = newNFSNodes()
+	live, err := cluster.Connect(ctx, config, cluster.Options{
+		RunID: s.runID, Owned: true, Images: s.supply.names(), MissingImages: s.supply.missing, NFSNodes: s.nfs.wait,
+	})
+	if err != nil {
+		return err
+	}
+	served := storage.Options{LabNFSPlugin: s.supply.labNFSPlugin, Fault: s.options.Fault}
+	if s.supply.lab != nil {
+		served.SharedDirectory = lab.SharedDirectory
+	}
+	s.env = cases.Env{Cluster: live, Storage: storage.New(live, served), Progress: s.options.Progress}
+	s.nfs.start(ctx, s.findNFSNodes)
+
+	s.options.Progress("loading images into the nodes")
+	group, loading := errgroup.WithContext(ctx)
+	for _, node := range s.nodes {
+		group.Go(func() error { return node.Load(loading, s.supply.pods) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, node := range s.nodes {
+		if _, err := s.awaitNode(ctx, cluster.Node{Name: node.Name}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) restConfig(ctx context.Context) (*rest.Config, error) {
+	config, err := s.site.kind.RESTConfig()
+	if err != nil || s.site.sandbox == nil {
+		return config, err
+	}
+	server, err := url.Parse(config.Host)
+	if err != nil {
+		return nil, errors.New("the cluster's kubeconfig names no server")
+	}
+	if s.forwarder, err = s.site.sandbox.Forward(ctx, server.Host); err != nil {
+		return nil, err
+	}
+	config.Host = "https://" + s.forwarder.Addr().String()
+	return config, nil
+}

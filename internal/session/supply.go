@@ -1,0 +1,181 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/internal/cache"
+	"github.com/podproof/podproof/internal/engine"
+	"github.com/podproof/podproof/internal/images"
+	"github.com/podproof/podproof/internal/lab"
+)
+
+const concurrentPulls = 3
+
+// supply is every image of a run.
+type supply struct {
+	pods    images.Set
+	missing map[cluster.Role]string
+	// node has no Content when the engine is to pull it.
+	node images.Image
+	// lab is nil on the registry path.
+	lab *lab.Lab
+	// labNFSPlugin is true when the lab driver stands in for csi-driver-nfs.
+	labNFSPlugin bool
+}
+
+func (o Options) imageOptions(architecture string) images.Options {
+	return images.Options{CacheDir: o.CacheDir, Architecture: architecture, Progress: o.Progress}
+}
+
+// loadOverrides comes first on both paths, so that a bad archive is refused before minutes of building.
+func loadOverrides(ctx context.Context, o Options, architecture string) (images.Set, error) {
+	set := images.Set{}
+	for role, source := range o.Overrides {
+		if _, err := os.Stat(source); role == cluster.RoleNode && err != nil {
+			set[role] = images.Image{Name: source, Origin: source}
+			continue
+		}
+		image, err := images.Load(ctx, role, source, o.imageOptions(architecture))
+		if err != nil {
+			return nil, InputError{fmt.Errorf("--image %s: %w", role, err)}
+		}
+		set[role] = image
+	}
+	return set, nil
+}
+
+func labSupply(ctx context.Context, o Options) (*supply, error) {
+	if _, ok := o.Overrides[cluster.RoleNode]; ok {
+		return nil, InputError{errors.New("the lab builds its own node image; use --images registry with --image node=")}
+	}
+	given, err := loadOverrides(ctx, o, lab.Architecture)
+	if err != nil {
+		return nil, err
+	}
+	s := &supply{}
+	if s.lab, err = lab.Build(ctx, o.CacheDir, o.Kubernetes, o.Progress); err != nil {
+		return nil, err
+	}
+	if s.pods, s.missing, err = s.lab.Images(); err != nil {
+		return nil, err
+	}
+	if s.node, err = s.lab.NodeImage(ctx); err != nil {
+		return nil, err
+	}
+	maps.Copy(s.pods, given)
+	if err := s.addHelper(ctx, o, lab.Architecture); err != nil {
+		return nil, err
+	}
+	if _, ok := s.pods[cluster.RoleNFSPlugin]; !ok {
+		s.pods[cluster.RoleNFSPlugin], s.labNFSPlugin = s.pods[cluster.RoleHelper], true
+	}
+	return s, nil
+}
+
+func registrySupply(ctx context.Context, o Options, e engine.Engine, stock map[cluster.Role]string) (*supply, error) {
+	given, err := loadOverrides(ctx, o, e.Architecture)
+	if err != nil {
+		return nil, err
+	}
+	s := &supply{pods: maps.Clone(given), missing: map[cluster.Role]string{}, node: given[cluster.RoleNode]}
+	delete(s.pods, cluster.RoleNode)
+	if s.node.Name == "" {
+		ref, err := images.StockNode(o.Kubernetes)
+		if err != nil {
+			return nil, err
+		}
+		s.node = images.Image{Name: ref, Origin: ref}
+	}
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(concurrentPulls)
+	get := func(role cluster.Role, load func() (images.Image, error)) {
+		if _, ok := given[role]; ok {
+			return
+		}
+		group.Go(func() error {
+			image, err := load()
+			mu.Lock()
+			defer mu.Unlock()
+			switch {
+			case err == nil:
+				s.pods[role] = image
+			case role == cluster.RoleShell || ctx.Err() != nil:
+				return err
+			default:
+				// Only the cases that need this image are lost, and each says why.
+				s.missing[role] = err.Error()
+				o.Progress(fmt.Sprintf("going on without the %s image: %v", role, err))
+			}
+			return nil
+		})
+	}
+	get(cluster.RoleNFSServer, func() (images.Image, error) { return images.BuildNFSServer(ctx, e, o.imageOptions(e.Architecture)) })
+	for role, ref := range stock {
+		get(role, func() (images.Image, error) { return images.Load(ctx, role, ref, o.imageOptions(e.Architecture)) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return s, s.addHelper(ctx, o, e.Architecture)
+}
+
+func (s *supply) addHelper(ctx context.Context, o Options, architecture string) (err error) {
+	if _, ok := s.pods[cluster.RoleHelper]; !ok {
+		store := cache.Store{Dir: filepath.Join(o.CacheDir, "helper"), Progress: o.Progress}
+		s.pods[cluster.RoleHelper], err = images.Helper(ctx, store, s.pods[cluster.RoleShell], architecture)
+	}
+	return err
+}
+
+// loadNode gives the engine the node image, unless it has it or is to pull it.
+func (s *supply) loadNode(ctx context.Context, e engine.Engine, progress func(string)) error {
+	if _, err := e.Output(ctx, nil, "image", "inspect", s.node.Name); err == nil {
+		return nil
+	}
+	if s.node.Content == nil {
+		progress("pulling " + s.node.Name)
+		_, err := e.Output(ctx, nil, "pull", s.node.Name)
+		return err
+	}
+	progress("loading the node image into " + e.Name)
+	archive := images.Archive(s.node)
+	defer func() { _ = archive.Close() }()
+	_, err := e.Output(ctx, archive, "load")
+	return err
+}
+
+func (s *supply) names() map[cluster.Role]string {
+	names := map[cluster.Role]string{}
+	for role, image := range s.pods {
+		names[role] = image.Name
+	}
+	return names
+}
+
+func (s *supply) origins() map[string]string {
+	origins := map[string]string{string(cluster.RoleNode): s.node.Origin}
+	for role, image := range s.pods {
+		origins[string(role)] = image.Origin
+	}
+	return origins
+}
+
+// nfsDriver says in words what fills the nfsplugin role.
+func (s *supply) nfsDriver() string {
+	if s.labNFSPlugin {
+		return "podproof's lab driver, standing in for csi-driver-nfs"
+	}
+	version, _, _ := strings.Cut(s.pods[cluster.RoleNFSPlugin].Origin, "@")
+	return version
+}

@@ -1,0 +1,195 @@
+package suites
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/results"
+)
+
+// stage is a group of cases that runs while no other does.
+type stage int
+
+const (
+	stagePlain stage = iota
+	stageNFS
+	stageDisruptive
+	stageTimedNFS
+	stageTimed
+	stageCount
+)
+
+func (s stage) String() string {
+	return [...]string{"", " on NFS", ", disruptive", ", timed on NFS", ", timed"}[s]
+}
+
+func stageOf(info cases.Info) stage {
+	switch {
+	case info.Has(cases.LabelTimed) && info.Has(cases.LabelNFS):
+		return stageTimedNFS
+	case info.Has(cases.LabelTimed):
+		return stageTimed
+	case info.Has(cases.LabelDisruptive):
+		return stageDisruptive
+	case info.Has(cases.LabelNFS):
+		return stageNFS
+	default:
+		return stagePlain
+	}
+}
+
+const notReached = cluster.UnavailableError("the run ended before this case did")
+
+// Execution runs a plan and holds what has come of it so far. It is safe for concurrent use.
+type Execution struct {
+	plan  *Plan
+	ended map[string]chan struct{}
+
+	mu       sync.Mutex
+	outcomes map[string]cases.Outcome
+	stages   []results.Stage
+}
+
+// NewExecution runs nothing yet.
+func NewExecution(plan *Plan) *Execution {
+	e := &Execution{plan: plan, ended: map[string]chan struct{}{}, outcomes: map[string]cases.Outcome{}}
+	for _, entry := range plan.entries {
+		e.ended[entry.ID] = make(chan struct{})
+	}
+	return e
+}
+
+// Run runs the stages in turn, and returns when every case has an outcome.
+// It calls quiesce before the last stage, so that nothing left from NFS disturbs the native timings.
+func (e *Execution) Run(ctx context.Context, env cases.Env, quiesce func(context.Context) error) {
+	for stage := range stageCount {
+		for _, batch := range e.batches(stage) {
+			if ctx.Err() != nil {
+				break
+			}
+			if stage == stageTimed {
+				if err := quiesce(ctx); err != nil {
+					e.endAll(ctx, batch, fmt.Errorf("quieten the cluster for timing: %w", err))
+					continue
+				}
+			}
+			e.runBatch(ctx, env, stage, batch)
+		}
+	}
+	e.Abort(notReached)
+}
+
+// Abort ends every case that has no outcome yet with the error.
+func (e *Execution) Abort(err error) {
+	for _, entry := range e.plan.entries {
+		e.end(cases.Outcome{ID: entry.ID, Err: err})
+	}
+}
+
+// batches splits a stage's cases by suite.
+func (e *Execution) batches(s stage) [][]entry {
+	var batches [][]entry
+	for _, next := range e.plan.entries {
+		if stageOf(next.Info) != s {
+			continue
+		}
+		if last := len(batches) - 1; last >= 0 && batches[last][0].suite.Name() == next.suite.Name() {
+			batches[last] = append(batches[last], next)
+		} else {
+			batches = append(batches, []entry{next})
+		}
+	}
+	return batches
+}
+
+func (e *Execution) runBatch(ctx context.Context, env cases.Env, s stage, batch []entry) {
+	suite, started := batch[0].suite, time.Now()
+	name := suite.Name() + s.String()
+	ids := make([]string, len(batch))
+	for i, entry := range batch {
+		ids[i] = entry.ID
+	}
+	env.Progress(fmt.Sprintf("%s: running %d cases", name, len(ids)))
+	err := suite.Run(ctx, env, ids, func(outcome cases.Outcome) {
+		if outcome.Err != nil && ctx.Err() != nil {
+			outcome.Err = notReached
+		}
+		e.end(outcome)
+	})
+	if err != nil && ctx.Err() == nil {
+		env.Progress(fmt.Sprintf("%s: %v", name, err))
+	}
+	if err == nil {
+		err = errors.New("its suite never reported it")
+	}
+	e.endAll(ctx, batch, err)
+	took := time.Since(started).Round(100 * time.Millisecond)
+	env.Progress(fmt.Sprintf("%s: ended after %s", name, took))
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.stages = append(e.stages, results.Stage{Name: name, Seconds: took.Seconds()})
+}
+
+func (e *Execution) endAll(ctx context.Context, batch []entry, err error) {
+	if ctx.Err() != nil {
+		err = notReached
+	}
+	for _, entry := range batch {
+		e.end(cases.Outcome{ID: entry.ID, Err: err})
+	}
+}
+
+// end keeps a case's first outcome, so that nothing can turn a failure into a pass.
+func (e *Execution) end(outcome cases.Outcome) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	ended, planned := e.ended[outcome.ID]
+	if _, again := e.outcomes[outcome.ID]; planned && !again {
+		e.outcomes[outcome.ID] = outcome
+		close(ended)
+	}
+}
+
+// await returns the judged case once it has ended.
+func (e *Execution) await(ctx context.Context, info cases.Info) results.Case {
+	select {
+	case <-e.ended[info.ID]:
+	case <-ctx.Done():
+		return cases.Judge(info, cases.Outcome{Err: notReached})
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return cases.Judge(info, e.outcomes[info.ID])
+}
+
+// Results returns the selection, cases, timings and stages so far. A case that has not ended is not-run.
+func (e *Execution) Results() results.Run {
+	e.mu.Lock()
+	outcomes, stages := maps.Clone(e.outcomes), slices.Clone(e.stages)
+	e.mu.Unlock()
+	run := results.Run{SchemaVersion: results.SchemaVersion, Selection: e.plan.selection, Stages: stages, Timings: []results.Timing{}}
+	for _, entry := range e.plan.entries {
+		outcome, ended := outcomes[entry.ID]
+		if !ended {
+			outcome.Err = notReached
+		}
+		run.Cases = append(run.Cases, cases.Judge(entry.Info, outcome))
+		run.Timings = append(run.Timings, outcome.Timings...)
+	}
+	run.Complete = run.Count(results.NotRun)+run.Count(results.Error) == 0
+	return run
+}
+
+// Progress returns how many cases have ended, and how many there are.
+func (e *Execution) Progress() (ended, planned int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.outcomes), len(e.plan.entries)
+}
