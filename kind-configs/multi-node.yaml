@@ -32,6 +32,8 @@ kubeadmConfigPatches:
     eventRecordQPS: 1000
     eventBurst: 2000
     maxPods: 250
+    # A volume of a driver that may need attaching waits for the next of these updates.
+    nodeStatusUpdateFrequency: 2s
   # Pods run on both nodes.
   - |
     kind: InitConfiguration

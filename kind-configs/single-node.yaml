@@ -31,3 +31,5 @@ kubeadmConfigPatches:
     eventRecordQPS: 1000
     eventBurst: 2000
     maxPods: 250
+    # A volume of a driver that may need attaching waits for the next of these updates.
+    nodeStatusUpdateFrequency: 2s

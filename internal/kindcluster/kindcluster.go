@@ -103,4 +103,3 @@ func withOutput(err error) error {
 	}
 	return err
 }
-

@@ -155,4 +155,3 @@ func saveArchive(path string, list []images.Image) error {
 	defer func() { _ = archive.Close() }()
 	return save(path, archive)
 }
-

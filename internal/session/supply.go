@@ -46,8 +46,10 @@ func loadOverrides(ctx context.Context, o Options, architecture string) (images.
 			continue
 		}
 		image, err := images.Load(ctx, role, source, o.imageOptions(architecture))
-		if err != nil {
+		if _, bad := errors.AsType[images.InputError](err); bad {
 			return nil, InputError{fmt.Errorf("--image %s: %w", role, err)}
+		} else if err != nil {
+			return nil, fmt.Errorf("--image %s: %w", role, err)
 		}
 		set[role] = image
 	}
@@ -174,7 +176,7 @@ func (s *supply) origins() map[string]string {
 // nfsDriver says in words what fills the nfsplugin role.
 func (s *supply) nfsDriver() string {
 	if s.labNFSPlugin {
-		return "podproof's lab driver, standing in for csi-driver-nfs"
+		return "podproof's lab driver stood in; csi-driver-nfs did not run"
 	}
 	version, _, _ := strings.Cut(s.pods[cluster.RoleNFSPlugin].Origin, "@")
 	return version

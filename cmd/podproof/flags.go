@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/session"
+)
+
+// choice is a flag that takes one of a few words.
+type choice[T ~string] struct {
+	value   *T
+	allowed []T
+}
+
+func oneOf[T ~string](value *T, allowed ...T) choice[T] { return choice[T]{value, allowed} }
+
+func (c choice[T]) String() string { return string(*c.value) }
+func (c choice[T]) Type() string   { return join(c.allowed, "|") }
+
+func (c choice[T]) Set(word string) error {
+	if !slices.Contains(c.allowed, T(word)) {
+		return fmt.Errorf("it must be one of %s", join(c.allowed, ", "))
+	}
+	*c.value = T(word)
+	return nil
+}
+
+func join[T ~string](words []T, separator string) string {
+	plain := make([]string, len(words))
+	for i, word := range words {
+		plain[i] = string(word)
+	}
+	return strings.Join(plain, separator)
+}
+
+type format string
+
+const (
+	formatText format = "text"
+	formatJSON format = "json"
+)
+
+func addFormatFlag(flags *pflag.FlagSet) *format {
+	chosen := formatText
+	flags.VarP(oneOf(&chosen, formatText, formatJSON), "output", "o", "format of the standard output")
+	return &chosen
+}
+
+func writeJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func addSelectionFlags(flags *pflag.FlagSet) *results.Selection {
+	selection := &results.Selection{}
+	flags.StringSliceVar(&selection.Suites, "suite", nil, "only these suites: fsgroup, dns, scale")
+	flags.StringSliceVar(&selection.Focus, "focus", nil, "only cases whose id matches this `ID_GLOB`, in which * crosses slashes; repeatable")
+	flags.StringVar(&selection.LabelFilter, "label-filter", "", "only cases whose labels pass this Ginkgo `expression`, such as 'claims && !nfs'")
+	return selection
+}
+
+// addImagesFlag returns a function that gives the flag's value, or else the environment's.
+func addImagesFlag(flags *pflag.FlagSet) func() (session.ImagePath, error) {
+	var path session.ImagePath
+	flag := oneOf(&path, session.ImagesAuto, session.ImagesRegistry, session.ImagesLocal)
+	flags.Var(flag, "images", "pull images from registries, or build them from packages (default $"+session.ImagesVariable+", or auto)")
+	return func() (session.ImagePath, error) {
+		if path != "" {
+			return path, nil
+		}
+		word := cmp.Or(os.Getenv(session.ImagesVariable), string(session.ImagesAuto))
+		if err := flag.Set(word); err != nil {
+			return "", fmt.Errorf("%s is %q: %w", session.ImagesVariable, word, err)
+		}
+		return path, nil
+	}
+}
+
+func addEmulationFlag(flags *pflag.FlagSet, emulation *session.Emulation) {
+	*emulation = session.EmulationAuto
+	flags.Var(oneOf(emulation, session.EmulationAuto, session.EmulationOff, session.EmulationWithServer), "emulated-node",
+		"in a lab that cannot mount NFS: run NFS clients on an emulated worker, do not, or run the server there too")
+}
+
+func addKubernetesFlag(flags *pflag.FlagSet, minor *string) {
+	*minor = session.DefaultKubernetes
+	flags.Var(oneOf(minor, session.DefaultKubernetes), "k8s", "minor version of Kubernetes")
+}
+
+// overrides is the repeatable --image ROLE=REF_OR_ARCHIVE.
+type overrides map[cluster.Role]string
+
+func (o overrides) String() string { return "" }
+func (o overrides) Type() string   { return "ROLE=REF_OR_ARCHIVE" }
+
+func (o overrides) Set(pair string) error {
+	word, source, _ := strings.Cut(pair, "=")
+	role := cluster.Role(word)
+	switch {
+	case !slices.Contains(cluster.Roles(), role):
+		return fmt.Errorf("there is no role %q; the roles are %s", word, join(cluster.Roles(), ", "))
+	case source == "":
+		return fmt.Errorf("write %s=REFERENCE or %[1]s=ARCHIVE", role)
+	case o[role] != "":
+		return fmt.Errorf("role %s is given twice", role)
+	}
+	o[role] = source
+	return nil
+}

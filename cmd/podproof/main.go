@@ -1,0 +1,80 @@
+// Command podproof shows what Kubernetes pods really get: volume ownership, its cost, and name resolution.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/podproof/podproof/internal/session"
+)
+
+func main() {
+	// The client library logs every watch and stream that a teardown cuts off.
+	klog.SetLogger(logr.Discard())
+	os.Exit(execute(interruptible(), os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// interruptible ends its context at the first signal, and the process at the second.
+func interruptible() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		fmt.Fprintln(os.Stderr, "\ninterrupted: saving the results and tearing down; Ctrl-C again leaves at once")
+		cancel(errors.New("interrupted"))
+		<-signals
+		fmt.Fprintln(os.Stderr, "\n`podproof cleanup` removes what is left")
+		os.Exit(session.ExitInterrupted)
+	}()
+	return ctx
+}
+
+// exitError carries an exit code. Any other error that a command returns is a fault in its input.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.err) }
+
+// broken marks an error that is not the user's.
+func broken(err error) error {
+	if _, bad := errors.AsType[session.InputError](err); err == nil || bad {
+		return err
+	}
+	return exitError{session.ExitBroken, err}
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:           "podproof",
+		Short:         "Show what Kubernetes pods really get: volume ownership, its cost, and name resolution",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(runCommand(), listCommand(), doctorCommand(), imagesCommand(), cleanupCommand(), versionCommand())
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	code := session.ExitBadInput
+	if err == nil {
+		code = session.ExitOK
+	} else if exit, ok := errors.AsType[exitError](err); ok {
+		code, err = exit.code, exit.err
+	}
+	if err != nil {
+		_, _ = fmt.Fprintln(stderr, "podproof:", err)
+	}
+	return code
+}

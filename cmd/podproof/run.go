@@ -1,0 +1,101 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/cache"
+	"github.com/podproof/podproof/internal/labdriver"
+	"github.com/podproof/podproof/internal/report"
+	"github.com/podproof/podproof/internal/session"
+	"github.com/podproof/podproof/suites"
+	"github.com/podproof/podproof/suites/scale"
+)
+
+func runCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "run",
+		Short: "Create a kind cluster, run the cases on it, report, and remove it",
+		Example: `  podproof run
+  podproof run --label-filter claims
+  podproof run --focus 'fsgroup/volume/*' --keep
+  podproof run --suite scale --files 1000,10000`,
+		Args: cobra.NoArgs,
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	options, ladder := session.Options{Overrides: overrides{}}, scale.DefaultOptions()
+	selection := addSelectionFlags(flags)
+	addKubernetesFlag(flags, &options.Kubernetes)
+	imagePath := addImagesFlag(flags)
+	flags.Var(overrides(options.Overrides), "image", "the image for one role; repeatable")
+	addEmulationFlag(flags, &options.Emulation)
+	flags.StringVar(&options.OutDir, "out", "", "`DIR` for results.json, junit.xml and logs (default a new folder in results/runs)")
+	output := addFormatFlag(flags)
+	strict := flags.Bool("strict", false, "exit 3 unless every selected case ran")
+	flags.BoolVar(&options.Keep, "keep", false, "leave the cluster standing")
+	flags.StringVar(&options.Reuse, "reuse", "", "run on the kept cluster of this `NAME`, and keep it")
+	flags.StringVar(&options.Fault, "lab-fault", "", "give the lab driver this deliberate `FAULT`, to see the cases catch it")
+	addScaleFlags(flags, &ladder)
+
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		if options.Images, err = imagePath(); err != nil {
+			return err
+		}
+		if err := errors.Join(ladder.Validate(), labdriver.CheckFault(options.Fault)); err != nil {
+			return err
+		}
+		plan, err := suites.Select(suites.All(ladder), *selection)
+		if err != nil {
+			return err
+		}
+		if plan.Has(cases.LabelTimed) {
+			options.Files = slices.Max(ladder.Files)
+		}
+		if options.CacheDir, err = cache.Dir(); err != nil {
+			return broken(err)
+		}
+		if options.OutDir == "" {
+			options.OutDir = filepath.Join("results", "runs", fmt.Sprintf("%s-%d", time.Now().Format("20060102-150405"), os.Getpid()))
+		}
+		options.Progress = progressTo(command.ErrOrStderr())
+		run, err := session.RunWithGinkgo(command.Context(), options, plan)
+		if run != nil {
+			err = errors.Join(err, printRun(command.OutOrStdout(), run, *output))
+			options.Progress("results: " + filepath.Join(options.OutDir, results.FileName))
+		}
+		return exitError{session.ExitCode(run, err, *strict), err}
+	}
+	return command
+}
+
+func printRun(w io.Writer, run *results.Run, output format) error {
+	if output == formatJSON {
+		return writeJSON(w, run)
+	}
+	file, isFile := w.(*os.File)
+	return report.Terminal(w, run, isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "")
+}
+
+// progressTo stamps each message with the time since the command began.
+func progressTo(w io.Writer) func(string) {
+	var mu sync.Mutex
+	started := time.Now()
+	return func(message string) {
+		mu.Lock()
+		defer mu.Unlock()
+		elapsed := int(time.Since(started).Seconds())
+		_, _ = fmt.Fprintf(w, "[%2d:%02d] %s\n", elapsed/60, elapsed%60, message)
+	}
+}
