@@ -108,7 +108,7 @@ func writeShellLayer(ctx context.Context, path, busybox string) error {
 
 // buildMusl makes what Alpine has and Debian lacks: a getent that resolves through musl.
 func (l *Lab) buildMusl(ctx context.Context) (string, error) {
-	options := extracted("base-files", "musl-tools")
+	options := extracted("base-files", "musl-tools", "binutils")
 	source := embedded("getent.c")
 	return l.store.Get(ctx, "musl", append([]string{debianSuite, source}, options...), func(dir string) error {
 		root := filepath.Join(dir, "root")

@@ -29,7 +29,10 @@ const (
 	containerRange = "10.231.0.0/26"
 	emulatedOffset = 128
 
+	// The syscall package has no name for RLIMIT_NPROC.
 	rlimitNproc = 6
+	// Daemons size their tables by this limit.
+	mostOpenFiles = 1 << 20
 )
 
 // The real Podman, found before a sandbox's wrapper hides it.
@@ -138,16 +141,18 @@ func (s *Sandbox) wrapPodman(home string) error {
 
 // currentLimits keeps Podman from raising a limit, which fails without CAP_SYS_RESOURCE.
 func currentLimits() (string, error) {
-	var limits []string
-	for name, resource := range map[string]int{"nofile": syscall.RLIMIT_NOFILE, "nproc": rlimitNproc} {
-		var limit syscall.Rlimit
-		if err := syscall.Getrlimit(resource, &limit); err != nil {
-			return "", fmt.Errorf("read the %s limit: %w", name, err)
-		}
-		most := min(limit.Max, 1<<20)
-		limits = append(limits, strconv.Quote(fmt.Sprintf("%s=%d:%d", name, most, most)))
+	var files, processes syscall.Rlimit
+	pidMaxText, err := os.ReadFile("/proc/sys/kernel/pid_max")
+	err = errors.Join(err, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files), syscall.Getrlimit(rlimitNproc, &processes))
+	if err != nil {
+		return "", fmt.Errorf("read this process's limits: %w", err)
 	}
-	return strings.Join(limits, ", "), nil
+	// Podman lowers its own limit on processes to this.
+	pidMax, err := strconv.ParseUint(strings.TrimSpace(string(pidMaxText)), 10, 64)
+	if err != nil {
+		return "", fmt.Errorf("read pid_max: %w", err)
+	}
+	return fmt.Sprintf(`"nofile=%d:%[1]d", "nproc=%d:%[2]d"`, min(files.Max, mostOpenFiles), min(processes.Max, pidMax)), nil
 }
 
 func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
