@@ -45,7 +45,7 @@ func Terminal(w io.Writer, run *results.Run, colour bool) error {
 	for _, line := range environment(run) {
 		s.line(plain, line)
 	}
-	for _, t := range slices.Concat([]table{matrixTable(run), claimsTable(run)}, dnsTables(run)) {
+	for _, t := range slices.Concat([]table{matrixTable(run), claimsTable(run)}, dnsTables(run), timingTables(run)) {
 		s.table(t)
 	}
 	s.wentWrong(run)

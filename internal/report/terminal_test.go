@@ -172,3 +172,10 @@ func TestAFailedWriteIsReported(t *testing.T) {
 		t.Error("a report lost its writer's error")
 	}
 }
+
+func TestTerminalShowsTheSuitesOwnTables(t *testing.T) {
+	run := mixedRun()
+	run.Cases = append(run.Cases, results.Case{ID: "dns/ndots-5/glibc/svc", Verdict: results.Pass, Observed: results.Facts{"exit code": "0"}})
+	run.Timings = []results.Timing{{Backend: "local", Files: 1000, ChangePolicy: results.ChangeAlways, WalkSeconds: []float64{1}}}
+	requireLines(t, terminalText(t, run, false), "Claims", "svc yes", timingTables(run)[0].title, "FAIL fsgroup/volume/secret")
+}
