@@ -12,7 +12,7 @@ const (
 	search Mode = 1
 )
 
-// Process is a user other than root, with no capabilities.
+// Process is a container's process with the default capabilities, on a volume that does not squash root.
 type Process struct {
 	UID, GID int64
 	// Groups is sorted and holds GID.
@@ -58,6 +58,8 @@ func (p Process) can(tree Tree, name string, wanted Mode) bool {
 // permissions picks one class of bits. An owner is not helped by what the group may do.
 func (p Process) permissions(entry Entry) Mode {
 	switch {
+	case p.UID == 0:
+		return read | write | search
 	case entry.UID == p.UID:
 		return entry.Mode >> 6 & 7
 	case slices.Contains(p.Groups, entry.GID):

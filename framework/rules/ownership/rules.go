@@ -21,6 +21,7 @@ const (
 	TokenOwner        Rule = "token-owner"
 	LocalWalked       Rule = "local"
 	LocalInUse        Rule = "local-in-use"
+	LocalCutShort     Rule = "local-cut-short"
 	ReadOnlySource    Rule = "read-only-source"
 	ReadOnlyElsewhere Rule = "read-only-elsewhere"
 	MountGroup        Rule = "csi-mount-group"
@@ -68,6 +69,7 @@ var descriptions = []description{
 	{TokenOwner, current, "A token is written 0600 if the pod has an fsGroup or one runAsUser for all containers, and belongs to that user."},
 	{LocalWalked, documented, "A local PV is walked, though it is made by hand."},
 	{LocalInUse, current, "A local PV that another pod has mounted is not walked; if its group differs, the pod gets the event AlreadyMountedVolume."},
+	{LocalCutShort, current, "A local PV whose walk is cut short is found mounted on the next try, and the pod starts with the walk unfinished."},
 	{ReadOnlySource, current, "A CSI or local volume that the pod's volumes list marks readOnly is not walked."},
 	{ReadOnlyElsewhere, current, "readOnly on a volumeMount or on the PV does not stop the walk."},
 	{MountGroup, documented, "A driver with VOLUME_MOUNT_GROUP is handed the group and applies it itself, whatever either policy says."},
@@ -127,7 +129,9 @@ var (
 )
 
 // since ignores the patch and any pre-release, so that a release candidate follows its release.
-func since(v, first *version.Version) bool { return version.MajorMinor(v.Major(), v.Minor()).AtLeast(first) }
+func since(v, first *version.Version) bool {
+	return version.MajorMinor(v.Major(), v.Minor()).AtLeast(first)
+}
 
 // CanPatchPolicy reports whether the API server accepts a change of a CSIDriver's fsGroupPolicy: see PolicyMutable.
 func CanPatchPolicy(server *version.Version) bool { return since(server, policyMutableSince) }

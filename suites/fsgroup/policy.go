@@ -1,0 +1,67 @@
+package fsgroup
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/rules/ownership"
+)
+
+// After this many throwaway volumes the case goes ahead, and fails if the kubelet still follows the old policy.
+const catchUpAttempts = 10
+
+// changePolicies edits each trial's private CSIDriver. Nothing says when a kubelet has seen such an edit,
+// so it then mounts throwaway volumes until one is treated by the new policy. The case's own volume is mounted once.
+func (r *runner) changePolicies(ctx context.Context, trials []*trial, at int) {
+	for _, t := range trials {
+		t.fail(r.changePolicy(ctx, t, at))
+	}
+	waiting := alive(trials)
+	for attempt := 1; attempt <= catchUpAttempts && len(waiting) > 0; attempt++ {
+		canaries := make([]*trial, len(waiting))
+		for i, t := range waiting {
+			canaries[i] = newTrial(&experiment{ID: t.ID, Volume: t.Volume, Steps: []step{mountAs(fsGroup)}}, func(cases.Outcome) {})
+			canaries[i].inheritedPolicy = t.Steps[at].SetPolicy
+		}
+		r.run(ctx, canaries)
+		var behind []*trial
+		for i, t := range waiting {
+			t.details["throwaway volumes"] = strconv.Itoa(attempt)
+			switch canary := canaries[i]; {
+			case canary.err != nil:
+				t.fail(fmt.Errorf("mount a throwaway volume: %w", canary.err))
+			case !canary.followedPolicy():
+				behind = append(behind, t)
+			}
+		}
+		waiting = behind
+	}
+}
+
+func (r *runner) changePolicy(ctx context.Context, t *trial, at int) error {
+	server, err := r.Cluster.API.Discovery().ServerVersion()
+	if err != nil {
+		return fmt.Errorf("read the API server's version: %w", err)
+	}
+	if t.settings[at].server, err = version.ParseGeneric(server.GitVersion); err != nil {
+		return fmt.Errorf("read the API server's version: %w", err)
+	}
+	driver, policy := t.Volume.spec().Driver, t.Steps[at].SetPolicy
+	t.patch = patchAccepted
+	if err := r.Storage.PatchPolicy(ctx, driver, policy); !apierrors.IsInvalid(err) {
+		return err
+	}
+	t.patch = patchRefused
+	return r.Storage.ReplacePolicy(ctx, driver, policy)
+}
+
+func (t *trial) followedPolicy() bool {
+	live := t.settings[0]
+	walks := ownership.Decide(live.kubelet, t.Steps[0].Pod.forRules(), live.volume).Action == ownership.Walk
+	return walks == (t.views[0].tree[ownership.Root].GID == fsGroup)
+}

@@ -1,0 +1,211 @@
+package fsgroup
+
+import (
+	"fmt"
+
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/framework/storage"
+)
+
+type policyRow struct {
+	id, words string
+	policy    storage.Policy
+	// rule is empty where the fsType and the access modes decide.
+	rule ownership.Rule
+}
+
+var (
+	filePolicy = policyRow{"file", "fsGroupPolicy File", storage.PolicyFile, ownership.PolicyFile}
+	nonePolicy = policyRow{"none", "fsGroupPolicy None", storage.PolicyNone, ownership.PolicyNone}
+	rwoPolicy  = policyRow{"rwo-with-fs-type", "fsGroupPolicy ReadWriteOnceWithFSType", storage.PolicyReadWriteOnce, ""}
+)
+
+// policyCases cross every policy with an fsType or none, and with every shape of access modes.
+func policyCases() []experiment {
+	table := []experiment{{
+		ID:      "policy/rwo-with-fs-type/fs-type/claim-asks-rwx",
+		Summary: "The PV's access modes count and the claim's do not: a ReadWriteMany claim on a PV that also allows ReadWriteOnce is walked.",
+		Rule:    ownership.PolicyRWO, Steps: walked(),
+		Volume: csi(storage.PolicyReadWriteOnce).withFSType("ext4").withModes(rwx, rwo).with(func(s *storage.Spec) { s.ClaimAccessModes = accessModes{rwx} }),
+	}}
+	for _, p := range []policyRow{
+		filePolicy, nonePolicy, rwoPolicy,
+		{"omitted", "a CSIDriver that omits fsGroupPolicy", storage.PolicyOmitted, ""},
+		{"no-csi-driver", "no CSIDriver object", storage.PolicyNoObject, ""},
+	} {
+		for _, shape := range []struct {
+			id, words string
+			volume    volume
+			rule      ownership.Rule
+		}{
+			{"rwo", "a ReadWriteOnce PV", csi(p.policy), ownership.PolicyRWO},
+			{"rwx", "a ReadWriteMany PV", csi(p.policy).withModes(rwx), ownership.PolicyShared},
+			{"rox", "a ReadOnlyMany PV", csi(p.policy).withModes(rox), ownership.PolicyShared},
+			{"rwop", "a ReadWriteOncePod PV", csi(p.policy).withModes(rwop), ownership.PolicyRWOP},
+			{"rwx-rwo", "a PV that lists ReadWriteMany before ReadWriteOnce", csi(p.policy).withModes(rwx, rwo), ownership.PolicyRWO},
+			{"rwx-rox", "a PV that lists ReadWriteMany and ReadOnlyMany", csi(p.policy).withModes(rwx, rox), ownership.PolicyShared},
+			{"inline", "an inline volume", csi(p.policy).inline(), ownership.PolicyInline},
+		} {
+			if shape.id == "inline" && p.policy == storage.PolicyNoObject {
+				// The kubelet refuses such a volume before fsGroup comes into it.
+				continue
+			}
+			withType, withoutType := p.rule, p.rule
+			if p.rule == "" {
+				withType, withoutType = shape.rule, ownership.PolicyNoFSType
+			}
+			table = append(table,
+				experiment{
+					ID: "policy/" + p.id + "/fs-type/" + shape.id, Summary: fmt.Sprintf("What %s means for %s with an fsType.", p.words, shape.words),
+					Rule: withType, Volume: shape.volume.withFSType("ext4"), Steps: walked(),
+				},
+				experiment{
+					ID: "policy/" + p.id + "/no-fs-type/" + shape.id, Summary: fmt.Sprintf("What %s means for %s without an fsType.", p.words, shape.words),
+					Rule: withoutType, Volume: shape.volume, Steps: walked(),
+				})
+		}
+	}
+	return table
+}
+
+// policyChangeCases each use a volume that the two policies treat differently.
+func policyChangeCases() []experiment {
+	var table []experiment
+	for _, c := range []struct {
+		from, to policyRow
+		modes    accessModes
+	}{
+		{filePolicy, nonePolicy, accessModes{rwo}},
+		{filePolicy, rwoPolicy, accessModes{rwx}},
+		{nonePolicy, filePolicy, accessModes{rwx}},
+		{nonePolicy, rwoPolicy, accessModes{rwo}},
+		{rwoPolicy, filePolicy, accessModes{rwx}},
+		{rwoPolicy, nonePolicy, accessModes{rwo}},
+	} {
+		id := "policy-change/" + c.from.id + "-to-" + c.to.id
+		table = append(table, experiment{
+			ID: id, Summary: fmt.Sprintf("After a live driver goes from %s to %s, the next mount follows the new policy.", c.from.policy, c.to.policy),
+			Rule: ownership.PolicyMutable, Volume: csi(c.from.policy).withFSType("ext4").withModes(c.modes...).private(id),
+			Steps: []step{seed(), mountAs(fsGroup).writing(seed().Write...), mountAs(fsGroup).settingPolicy(c.to.policy)},
+		})
+	}
+	return table
+}
+
+func delegationCases() []experiment {
+	delegating := csiFile().delegating()
+	// Under None the kubelet never walks, so all that changes is the driver's doing.
+	alone := csi(storage.PolicyNone).delegating()
+	return []experiment{
+		{
+			ID: "mount-group/applied", Summary: "A driver with VOLUME_MOUNT_GROUP is handed the group, and the kubelet leaves the work to it.",
+			Rule: ownership.MountGroup, Volume: delegating, Steps: walked(),
+		},
+		{
+			ID: "mount-group/no-fs-group", Summary: "Without fsGroup, such a driver is handed no group.",
+			Rule: ownership.NoFSGroup, Volume: delegating, Steps: []step{seed(), mountPlain()},
+		},
+		{
+			ID: "mount-group/policy-none", Summary: "The group is handed over even under fsGroupPolicy None.",
+			Rule: ownership.MountGroup, Volume: alone, Steps: walked(),
+		},
+		{
+			ID: "mount-group/inline", Summary: "The group is handed over for an inline volume too.",
+			Rule: ownership.MountGroup, Volume: alone.inline(), Steps: walked(),
+		},
+		{
+			ID: "mount-group/on-root-mismatch", Summary: "OnRootMismatch does not stop the group from being handed over when the root matches.",
+			Rule: ownership.MountGroup, Volume: delegating, Steps: []step{seedMatching(), mountOnMismatch(fsGroup)},
+		},
+		{
+			ID: "mount-group/changed-group", Summary: "Each mount hands over the group of its own pod.",
+			Rule: ownership.MountGroup, Volume: delegating, Steps: []step{seed(), mountAs(fsGroup), mountAs(otherGroup)},
+		},
+		{
+			ID: "mount-group/read-only", Summary: "A driver that is handed the group changes nothing in a read-only volume.",
+			Rule: ownership.MountGroup, Volume: delegating, Steps: []step{seed(), mountAs(fsGroup).mounted(mount{ClaimReadOnly: true})},
+		},
+		{
+			ID: "mount-group/hidden-names", Summary: "The delegated group reaches names that start with a dot.",
+			Rule: ownership.MountGroup, Volume: delegating, Steps: walked(regular(".hidden", foreign, 0o600)),
+		},
+		{
+			ID: "mount-group/setuid", Summary: "Applying the delegated group keeps a file's setuid bit.",
+			Rule: ownership.MountGroup, Volume: delegating, Steps: walked(regular("program", foreign, 0o4755)),
+		},
+		{
+			ID: "mount-group/symlink", Summary: "The delegated group goes to a symlink itself.",
+			Rule: ownership.MountGroup, Volume: delegating, Steps: walked(symlink("alias", "data")),
+		},
+	}
+}
+
+func readOnlyCases() []experiment {
+	onClaim := []step{seed(), mountAs(fsGroup).mounted(mount{ClaimReadOnly: true})}
+	onMount := []step{seed(), mountAs(fsGroup).mounted(mount{ReadOnly: true})}
+	return []experiment{
+		{
+			ID: "read-only/claim", Summary: "readOnly on the claim reference skips fsGroup altogether, so a private file stays unreadable.",
+			Rule: ownership.ReadOnlySource, Volume: csiFile(), Steps: onClaim,
+		},
+		{
+			ID: "read-only/claim/local", Summary: "readOnly on the claim reference skips fsGroup for a local PV too.",
+			Rule: ownership.ReadOnlySource, Volume: local(), Steps: onClaim,
+		},
+		{
+			ID: "read-only/inline", Summary: "readOnly on an inline CSI volume skips fsGroup.",
+			Rule: ownership.ReadOnlySource, Volume: csiFile().inline().readOnly(), Steps: walked(),
+		},
+		{
+			ID: "read-only/volume-mount", Summary: "A CSI volume is walked, and made group-writable, although every volumeMount is readOnly.",
+			Rule: ownership.ReadOnlyElsewhere, Volume: csiFile(), Steps: onMount,
+		},
+		{
+			ID: "read-only/volume-mount/local", Summary: "A local PV is walked although every volumeMount is readOnly.",
+			Rule: ownership.ReadOnlyElsewhere, Volume: local(), Steps: onMount,
+		},
+		{
+			ID: "read-only/pv", Summary: "The kubelet does not consult a PV's csi.readOnly: the volume is walked and can be written.",
+			Rule: ownership.ReadOnlyElsewhere, Volume: csiFile().readOnly(), Steps: walked(),
+		},
+	}
+}
+
+func groupCases() []experiment {
+	// The foreign group may use this volume as it is.
+	shared := seed(root(foreign, 0o770), regular("data", foreign, 0o660))
+	supplemented := func(fsGroup *int64) step {
+		return step{Pod: &pod{FSGroup: fsGroup, SupplementalGroups: []int64{foreign, otherGroup}}}
+	}
+	hostPath := stored(ownership.HostPath, storage.Spec{Kind: storage.HostPathPV})
+	return []experiment{
+		{
+			ID: "groups/supplemental", Summary: "supplementalGroups open a volume of that group, and change no file.",
+			Rule: ownership.ProcessGroups, Volume: csiFile(), Steps: []step{shared, supplemented(nil)},
+		},
+		{
+			ID: "groups/supplemental-and-fs-group", Summary: "With supplementalGroups as well, the process has them all and the files get fsGroup.",
+			Rule: ownership.ProcessGroups, Volume: csiFile(), Steps: []step{shared, supplemented(new(int64(fsGroup)))},
+		},
+		{
+			ID: "groups/gid-annotation", Summary: "A PV's gid annotation adds a group to the process, and changes no file.",
+			Rule: ownership.ProcessGroups, Volume: csiFile().annotated("1000"), Steps: []step{shared, mountPlain()},
+		},
+		{
+			ID: "groups/gid-annotation-and-fs-group", Summary: "With a gid annotation as well, the files get fsGroup.",
+			Rule: ownership.ProcessGroups, Volume: csiFile().annotated("1000"), Steps: []step{shared, mountAs(fsGroup)},
+		},
+		{
+			ID: "groups/gid-annotation-not-a-number", Summary: "A gid annotation that is not a number is ignored.",
+			Rule: ownership.ProcessGroups, Volume: csiFile().annotated("staff"), Steps: []step{shared, mountPlain()},
+		},
+		{
+			ID: "groups/fs-group-without-walk", Summary: "fsGroup opens a hostPath that has the group already, though nothing is walked.",
+			Rule: ownership.ProcessGroups, Volume: hostPath, Steps: []step{seed(root(fsGroup, 0o770), regular("data", fsGroup, 0o660)), mountAs(fsGroup)},
+		},
+		{
+			ID: "groups/fs-group-zero", Summary: "fsGroup 0 is a group like any other, not an absent one.",
+			Rule: ownership.WalkAddsBits, Volume: csiFile(), Steps: []step{seed(), mountAs(0)},
+		},
+	}
+}

@@ -1,0 +1,171 @@
+package fsgroup
+
+import (
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/framework/storage"
+)
+
+func projected(defaultMode ownership.Mode) volume {
+	return content(ownership.Projected, defaultMode,
+		item{Path: "secret", From: ownership.Secret}, item{Path: "config", From: ownership.ConfigMap}, item{Path: "label", From: ownership.DownwardAPI})
+}
+
+func token(defaultMode ownership.Mode) volume {
+	return content(ownership.Projected, defaultMode, item{Path: "token", From: fromToken}, item{Path: "ca.crt", From: ownership.ConfigMap})
+}
+
+// volumeCases give each type of volume a pod with fsGroup, and a control without.
+func volumeCases() []experiment {
+	// These need only their control here.
+	const inPolicyCases ownership.Rule = ""
+	var table []experiment
+	for _, v := range []struct {
+		id, words string
+		volume    volume
+		rule      ownership.Rule
+	}{
+		{"empty-dir", "an emptyDir on disk", emptyDir(), ownership.EmptyDirWalked},
+		{"empty-dir-memory", "an emptyDir in memory", memoryEmptyDir(), ownership.EmptyDirWalked},
+		{"config-map", "a configMap whose key is mapped to a nested path", content(ownership.ConfigMap, 0, item{Path: "a/b/file"}), ownership.ContentWalked},
+		{"secret", "a secret whose key is mapped to a nested path", content(ownership.Secret, 0, item{Path: "a/b/file"}), ownership.ContentWalked},
+		{"downward-api", "a downwardAPI volume", content(ownership.DownwardAPI, 0), ownership.ContentWalked},
+		{"projected", "a projected secret, configMap and label", projected(0), ownership.ContentWalked},
+		{"token", "a service account token in a pod whose containers run as different users", token(0), ownership.TokenOwner},
+		{"host-path", "an inline hostPath", stored(ownership.HostPath, storage.Spec{Kind: storage.HostPath}), ownership.UnmanagedVolume},
+		{"host-path-pv", "a hostPath PV", stored(ownership.HostPath, storage.Spec{Kind: storage.HostPathPV}), ownership.UnmanagedVolume},
+		{"host-path-class", "a claim on a hostPath-backed class", standardClass(), ownership.UnmanagedVolume},
+		{"nfs", "an inline nfs volume", stored(ownership.NFS, storage.Spec{Kind: storage.NFS}), ownership.UnmanagedVolume},
+		{"nfs-pv", "a ReadWriteOnce nfs PV", stored(ownership.NFS, storage.Spec{Kind: storage.NFSPV}), ownership.UnmanagedVolume},
+		{"local", "a local PV", local(), ownership.LocalWalked},
+		{"csi-dynamic", "a provisioned CSI volume", csiFile().dynamic(), ownership.PolicyFile},
+		{"csi-static", "a hand-made CSI PV", csiFile(), inPolicyCases},
+		{"csi-inline", "an inline CSI volume", csiFile().inline(), inPolicyCases},
+		{"ephemeral", "a generic ephemeral volume", csiFile().ephemeral(), ownership.PolicyFile},
+		{"csi-nfs-dynamic", "a provisioned CSI volume on NFS", csiFile().dynamic().onNFS(), ownership.PolicyFile},
+		{"csi-nfs-static", "a hand-made CSI PV on NFS", csiFile().onNFS(), ownership.PolicyFile},
+		{"csi-nfs-inline", "an inline CSI volume on NFS", csiFile().inline().onNFS(), ownership.PolicyFile},
+	} {
+		with, without := []step{mountAs(fsGroup)}, []step{mountPlain()}
+		switch {
+		case v.volume.Storage != nil:
+			with, without = walked(), []step{seed(), mountPlain()}
+		case v.volume.Plugin == ownership.EmptyDir:
+			// What a pod writes there is its own: the one walk is over before it starts.
+			with = []step{mountAs(fsGroup).writing(contents()...).kept()}
+		}
+		if v.rule != inPolicyCases {
+			table = append(table, experiment{ID: "volume/" + v.id, Summary: "What fsGroup does to " + v.words + ".", Rule: v.rule, Volume: v.volume, Steps: with})
+		}
+		table = append(table, experiment{
+			ID: "volume/" + v.id + "/no-fs-group", Summary: "Without fsGroup, nothing is done to " + v.words + ".",
+			Rule: ownership.NoFSGroup, Volume: v.volume, Steps: without,
+		})
+	}
+	return table
+}
+
+func contentCases() []experiment {
+	fresh := []step{mountAs(fsGroup)}
+	table := []experiment{
+		{
+			ID: "token/run-as-user", Summary: "With one runAsUser and no fsGroup, a token is that user's alone.",
+			Rule: ownership.TokenOwner, Volume: token(0), Steps: []step{mountPlain().asUser(defaultUser)},
+		},
+		{
+			ID: "token/run-as-user-and-fs-group", Summary: "With one runAsUser and fsGroup, a token is that user's and the group may read it.",
+			Rule: ownership.TokenOwner, Volume: token(0), Steps: []step{mountAs(fsGroup).asUser(defaultUser)},
+		},
+		{
+			ID: "token/default-mode-ignored", Summary: "fsGroup overrides a token's defaultMode, but not that of the files beside it.",
+			Rule: ownership.TokenOwner, Volume: token(0o444), Steps: fresh,
+		},
+		{
+			ID: "token/default-mode-kept", Summary: "With neither fsGroup nor one runAsUser, a token keeps a defaultMode that shuts the user out.",
+			Rule: ownership.TokenOwner, Volume: token(0o400), Steps: []step{mountPlain()},
+		},
+		{
+			ID: "content/run-as-user", Summary: "runAsUser gives a user nothing but the token: a 0400 secret stays closed.",
+			Rule: ownership.NoFSGroup, Volume: content(ownership.Secret, 0o400), Steps: []step{mountPlain().asUser(defaultUser)},
+		},
+		{
+			ID: "content/root-user", Summary: "A file that root makes in an emptyDir gets the pod's fsGroup too.",
+			Rule: ownership.EmptyDirWalked, Volume: memoryEmptyDir(), Steps: []step{mountAs(fsGroup).asUser(0)},
+		},
+	}
+	for _, v := range []struct {
+		id     string
+		plugin ownership.Plugin
+	}{
+		{"config-map", ownership.ConfigMap}, {"secret", ownership.Secret}, {"downward-api", ownership.DownwardAPI}, {"projected", ownership.Projected},
+	} {
+		words := "a " + string(v.plugin) + " volume"
+		items := []item{{Path: "default"}, {Path: "private", Mode: 0o600}, {Path: "script", Mode: 0o700}, {Path: "open", Mode: 0o777}}
+		closed := content(v.plugin, 0o400, item{Path: "nested/file"})
+		if v.plugin == ownership.Projected {
+			for i, from := range []ownership.Plugin{ownership.Secret, ownership.ConfigMap, ownership.DownwardAPI, ownership.Secret} {
+				items[i].From = from
+			}
+			closed = projected(0o400)
+		}
+		table = append(table,
+			experiment{
+				ID: "content/" + v.id + "/default-mode", Summary: "In " + words + ", defaultMode 0400 gains group read and no write.",
+				Rule: ownership.ContentWalked, Volume: closed, Steps: fresh,
+			},
+			experiment{
+				ID: "content/" + v.id + "/item-modes", Summary: "In " + words + ", each item's own mode is widened by itself.",
+				Rule: ownership.ContentWalked, Volume: content(v.plugin, 0o440, items...), Steps: fresh,
+			},
+			experiment{
+				ID: "content/" + v.id + "/update", Summary: "New content in " + words + " of a running pod gets the group and the mode again.",
+				Rule: ownership.ContentRewalked, Volume: closed, Steps: []step{mountAs(fsGroup).then(updateContent)},
+			},
+			experiment{
+				ID: "on-root-mismatch/ignored/" + v.id, Summary: "The files of " + words + " are walked under OnRootMismatch, although its root matches.",
+				Rule: ownership.ChangePolicyMoot, Volume: closed, Steps: []step{mountOnMismatch(fsGroup)},
+			})
+	}
+	return table
+}
+
+func subPathCases() []experiment {
+	existing, missing := mountAs(fsGroup).mounted(mount{SubPath: "sub"}), mountAs(fsGroup).mounted(mount{SubPath: "new"})
+	return []experiment{
+		{
+			ID: "sub-path/existing", Summary: "A pod that mounts only a subPath has the whole CSI volume walked, as the next pod sees.",
+			Rule: ownership.SubPath, Volume: csiFile(), Steps: []step{seed(), existing, mountPlain()},
+		},
+		{
+			ID: "sub-path/existing/local", Summary: "A pod that mounts only a subPath has the whole local PV walked, as the next pod sees.",
+			Rule: ownership.SubPath, Volume: local(), Steps: []step{seed(), existing, mountPlain()},
+		},
+		{
+			ID: "sub-path/existing/no-fs-group", Summary: "Without fsGroup, an existing subPath is left as it is.",
+			Rule: ownership.SubPath, Volume: csiFile(), Steps: []step{seed(), mountPlain().mounted(existing.Mount)},
+		},
+		{
+			ID: "sub-path/missing", Summary: "A missing subPath is made after the walk, with the root's new group and mode.",
+			Rule: ownership.SubPath, Volume: csiFile(), Steps: []step{seed(), missing},
+		},
+		{
+			ID: "sub-path/missing/empty-dir", Summary: "A subPath made in an emptyDir has the group and setgid.",
+			Rule: ownership.SubPath, Volume: emptyDir(), Steps: []step{missing},
+		},
+		{
+			ID: "sub-path/missing/empty-dir-memory", Summary: "A subPath made in an emptyDir in memory takes the sticky bit too.",
+			Rule: ownership.SubPath, Volume: memoryEmptyDir(), Steps: []step{missing},
+		},
+		{
+			ID: "sub-path/missing/policy-none", Summary: "Where the kubelet does not walk, a subPath that it makes is root's.",
+			Rule: ownership.SubPath, Volume: csi(storage.PolicyNone), Steps: []step{seed(), missing},
+		},
+		{
+			ID: "sub-path/missing/no-fs-group", Summary: "Without fsGroup, a missing subPath is made root's, with the root's mode.",
+			Rule: ownership.SubPath, Volume: csiFile(), Steps: []step{seed(), mountPlain().mounted(missing.Mount)},
+		},
+		{
+			ID: "sub-path/on-root-mismatch", Summary: "OnRootMismatch looks at the volume's root, not at the subPath, which then stays closed.",
+			Rule: ownership.RootMatches, Volume: csiFile(), Steps: []step{seedMatching(), mountOnMismatch(fsGroup).mounted(existing.Mount)},
+		},
+	}
+}
