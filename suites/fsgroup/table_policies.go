@@ -107,11 +107,11 @@ func delegationCases() []experiment {
 		},
 		{
 			ID: "mount-group/policy-none", Summary: "The group is handed over even under fsGroupPolicy None.",
-			Rule: ownership.MountGroup, Volume: alone, Steps: walked(),
+			Rule: ownership.MountGroupAnyway, Volume: alone, Steps: walked(),
 		},
 		{
 			ID: "mount-group/inline", Summary: "The group is handed over for an inline volume too.",
-			Rule: ownership.MountGroup, Volume: alone.inline(), Steps: walked(),
+			Rule: ownership.MountGroupAnyway, Volume: alone.inline(), Steps: walked(),
 		},
 		{
 			ID: "mount-group/on-root-mismatch", Summary: "OnRootMismatch does not stop the group from being handed over when the root matches.",

@@ -88,7 +88,7 @@ func contentCases() []experiment {
 			Rule: ownership.NoFSGroup, Volume: content(ownership.Secret, 0o400), Steps: []step{mountPlain().asUser(defaultUser)},
 		},
 		{
-			ID: "content/root-user", Summary: "A file that root makes in an emptyDir gets the pod's fsGroup too.",
+			ID: "volume/empty-dir-memory/as-root", Summary: "A file that root makes in an emptyDir gets the pod's fsGroup too.",
 			Rule: ownership.EmptyDirWalked, Volume: memoryEmptyDir(), Steps: []step{mountAs(fsGroup).asUser(0)},
 		},
 	}

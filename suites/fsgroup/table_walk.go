@@ -112,7 +112,7 @@ func rootCases() []experiment {
 		{"local/mismatch", "walks a local PV whose root does not match", walks, local(), root(foreign, 0o2770)},
 		{"inline/match", "applies to an inline CSI volume", skips, csiFile().inline(), matching},
 		{"ephemeral/match", "applies to a generic ephemeral volume", skips, csiFile().ephemeral(), matching},
-		{"ignored/policy-none", "does not make the kubelet walk under fsGroupPolicy None", ownership.PolicyNone, csi(storage.PolicyNone), root(foreign, 0o750)},
+		{"ignored/policy-none", "does not make the kubelet walk under fsGroupPolicy None", ownership.PolicyNone, csi(storage.PolicyNone), root(foreign, 0o2770)},
 		{
 			"ignored/host-path", "does not make the kubelet walk a hostPath", ownership.UnmanagedVolume,
 			stored(ownership.HostPath, storage.Spec{Kind: storage.HostPathPV}), root(foreign, 0o750),

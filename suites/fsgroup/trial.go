@@ -49,7 +49,7 @@ type trial struct {
 }
 
 func newTrial(e *experiment, report func(cases.Outcome)) *trial {
-	t := &trial{experiment: e, report: report, settings: make([]setting, len(e.Steps)), details: results.Facts{}}
+	t := &trial{experiment: e, report: report, settings: make([]setting, len(e.Steps)), details: results.Facts{"rule": e.Rule.Statement()}}
 	for _, s := range e.Steps {
 		t.remaining++
 		if s.Keep {
@@ -96,7 +96,7 @@ func settle(ctx context.Context, trials []*trial) {
 
 func (t *trial) outcome() cases.Outcome {
 	outcome := cases.Outcome{
-		ID: name + "/" + t.ID, Err: t.err, Rule: string(t.Rule) + ": " + t.Rule.Statement(), Basis: t.Rule.Basis(),
+		ID: name + "/" + t.ID, Err: t.err, Rule: string(t.Rule), Basis: t.Rule.Basis(),
 		Observed: t.factsOf(t.views), Details: t.details, Events: t.events, Took: time.Since(t.began),
 	}
 	if t.stored != nil {
@@ -105,7 +105,7 @@ func (t *trial) outcome() cases.Outcome {
 	for _, node := range t.nodes {
 		outcome.Emulated = outcome.Emulated || node.Emulated
 		if note := ownership.VersionNote(node.Kubelet); note != "" {
-			outcome.Details["rules"] = note
+			outcome.Details["version"] = note
 		}
 	}
 	if t.err == nil {

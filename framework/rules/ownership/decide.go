@@ -119,6 +119,8 @@ func decideLocal(volume Volume) Decision {
 
 func decideCSI(kubelet *version.Version, volume Volume) Decision {
 	switch {
+	case volume.MountGroup && volume.Policy == storagev1.NoneFSGroupPolicy:
+		return Decision{Delegated, MountGroupAnyway}
 	case volume.MountGroup:
 		return Decision{Delegated, MountGroup}
 	case volume.Policy == storagev1.NoneFSGroupPolicy:

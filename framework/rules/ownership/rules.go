@@ -25,6 +25,7 @@ const (
 	ReadOnlySource    Rule = "read-only-source"
 	ReadOnlyElsewhere Rule = "read-only-elsewhere"
 	MountGroup        Rule = "csi-mount-group"
+	MountGroupAnyway  Rule = "csi-mount-group-despite-none"
 	PolicyNone        Rule = "csi-none"
 	PolicyFile        Rule = "csi-file"
 	PolicyNoFSType    Rule = "csi-no-fs-type"
@@ -67,12 +68,13 @@ var descriptions = []description{
 	{ContentWalked, current, "configMap, secret, downwardAPI and projected files get the group and gain 0440, their directories 2550."},
 	{ContentRewalked, current, "Content that changes under a running pod is written anew and walked again."},
 	{TokenOwner, current, "A token is written 0600 if the pod has an fsGroup or one runAsUser for all containers, and belongs to that user."},
-	{LocalWalked, documented, "A local PV is walked, though it is made by hand."},
+	{LocalWalked, current, "A local PV is walked, though it is made by hand."},
 	{LocalInUse, current, "A local PV that another pod has mounted is not walked; if its group differs, the pod gets the event AlreadyMountedVolume."},
 	{LocalCutShort, current, "A local PV whose walk is cut short is found mounted on the next try, and the pod starts with the walk unfinished."},
 	{ReadOnlySource, current, "A CSI or local volume that the pod's volumes list marks readOnly is not walked."},
 	{ReadOnlyElsewhere, current, "readOnly on a volumeMount or on the PV does not stop the walk."},
-	{MountGroup, documented, "A driver with VOLUME_MOUNT_GROUP is handed the group and applies it itself, whatever either policy says."},
+	{MountGroup, documented, "A driver with VOLUME_MOUNT_GROUP is handed the group and applies it itself; fsGroupChangePolicy has no effect."},
+	{MountGroupAnyway, current, "A driver with VOLUME_MOUNT_GROUP is handed the group even under fsGroupPolicy None."},
 	{PolicyNone, documented, "fsGroupPolicy None leaves the volume as it is."},
 	{PolicyFile, documented, "fsGroupPolicy File walks the volume, whatever its fsType and access modes."},
 	{PolicyNoFSType, documented, "ReadWriteOnceWithFSType, the default, leaves a volume without an fsType as it is."},
