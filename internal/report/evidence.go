@@ -1,6 +1,7 @@
 package report
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -23,7 +24,10 @@ func evidence(c *results.Case) []string {
 		}
 	}
 	field("", c.Summary)
-	field("reason: ", c.Reason)
+	// A failure's reason only quotes the differences, which read better side by side.
+	if c.Verdict != results.Fail || len(results.Compare(c.Expected, c.Observed)) == 0 {
+		field("reason: ", c.Reason)
+	}
 	if c.Basis != "" && c.Rule != "" {
 		field("rule:   ", c.Rule+" ("+string(c.Basis)+")")
 	} else {
@@ -59,8 +63,7 @@ func sideBySide(c *results.Case) []string {
 		got, seen := c.Observed[fact]
 		wantLines, gotLines := factLines(want, judged, "(not judged)"), factLines(got, seen, results.Absent)
 		name := harmless(fact)
-		for i := range max(len(wantLines), len(gotLines)) {
-			left, right := lineAt(wantLines, i), lineAt(gotLines, i)
+		for left, right := range paired(wantLines, gotLines) {
 			mark := " "
 			if judged && left != right {
 				mark = "!"
@@ -90,9 +93,22 @@ func factLines(value string, present bool, otherwise string) []string {
 	return lines
 }
 
-func lineAt(lines []string, i int) string {
-	if i < len(lines) {
-		return lines[i]
+// paired sets a line that only one side has against a blank, so that the lines after it still match.
+func paired(left, right []string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for len(left)+len(right) > 0 {
+			var l, r string
+			switch {
+			case len(right) == 0, len(left) > 0 && !slices.Contains(right, left[0]) && slices.Contains(left, right[0]):
+				l, left = left[0], left[1:]
+			case len(left) == 0, !slices.Contains(left, right[0]) && slices.Contains(right, left[0]):
+				r, right = right[0], right[1:]
+			default:
+				l, left, r, right = left[0], left[1:], right[0], right[1:]
+			}
+			if !yield(l, r) {
+				return
+			}
+		}
 	}
-	return ""
 }

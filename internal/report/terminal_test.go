@@ -90,6 +90,14 @@ func TestTerminalTellsAllOfAMixedRun(t *testing.T) {
 	}
 }
 
+func TestAnExtraOrMissingLineIsTheOnlyOneMarked(t *testing.T) {
+	run := &results.Run{Cases: []results.Case{{
+		ID: "dns/host", Verdict: results.Fail,
+		Expected: results.Facts{"queries": "A\nMX\nNS\nTXT"}, Observed: results.Facts{"queries": "A\nHTTPS\nMX\nTXT"},
+	}}}
+	requireLines(t, terminalText(t, run, false), "queries A A", "! HTTPS", "MX MX", "! NS", "TXT TXT")
+}
+
 func TestTerminalIsShortWhenAllPass(t *testing.T) {
 	run := &results.Run{Complete: true}
 	for i := range 400 {
@@ -162,7 +170,7 @@ func TestTextFromAClusterStaysText(t *testing.T) {
 		}
 	}
 	requireLines(t, terminalText(t, run, false), "reason: "+shown)
-	requireLines(t, report.Suites[1].Cases[0].Failure.Text, "reason: "+shown)
+	requireLines(t, report.Suites[3].Cases[0].Error.Text, "reason: "+shown)
 }
 
 func TestAFailedWriteIsReported(t *testing.T) {
