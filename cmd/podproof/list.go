@@ -12,7 +12,7 @@ import (
 	"github.com/podproof/podproof/suites/scale"
 )
 
-func listCommand() *cobra.Command {
+func listCommand(all catalogue) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "list",
 		Short:   "List the cases that run would select with the same flags",
@@ -26,7 +26,7 @@ func listCommand() *cobra.Command {
 		if err := ladder.Validate(); err != nil {
 			return err
 		}
-		plan, err := suites.Select(suites.All(ladder), *selection)
+		plan, err := suites.Select(all(ladder), *selection)
 		if err != nil {
 			return err
 		}

@@ -14,13 +14,16 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/internal/session"
+	"github.com/podproof/podproof/suites"
+	"github.com/podproof/podproof/suites/scale"
 )
 
 func main() {
 	// The client library logs every watch and stream that a teardown cuts off.
 	klog.SetLogger(logr.Discard())
-	os.Exit(execute(interruptible(), os.Args[1:], os.Stdout, os.Stderr))
+	os.Exit(execute(interruptible(), suites.All, os.Args[1:], os.Stdout, os.Stderr))
 }
 
 // interruptible ends its context at the first signal, and the process at the second.
@@ -55,14 +58,17 @@ func broken(err error) error {
 	return exitError{session.ExitBroken, err}
 }
 
-func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+// catalogue gives the suites that the command offers.
+type catalogue func(scale.Options) []cases.Suite
+
+func execute(ctx context.Context, all catalogue, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "podproof",
 		Short:         "Show what Kubernetes pods really get: volume ownership, its cost, and name resolution",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(), listCommand(), doctorCommand(), imagesCommand(), cleanupCommand(), versionCommand())
+	root.AddCommand(runCommand(all), listCommand(all), doctorCommand(), imagesCommand(), cleanupCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -23,7 +23,7 @@ import (
 	"github.com/podproof/podproof/suites/scale"
 )
 
-func runCommand() *cobra.Command {
+func runCommand(all catalogue) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run",
 		Short: "Create a kind cluster, run the cases on it, report, and remove it",
@@ -56,7 +56,7 @@ func runCommand() *cobra.Command {
 		if err := errors.Join(ladder.Validate(), labdriver.CheckFault(options.Fault)); err != nil {
 			return err
 		}
-		plan, err := suites.Select(suites.All(ladder), *selection)
+		plan, err := suites.Select(all(ladder), *selection)
 		if err != nil {
 			return err
 		}

@@ -2,12 +2,14 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/podproof/podproof/framework/cluster"
@@ -40,21 +42,31 @@ func (s *Sandbox) RunWorker(ctx context.Context, machine Machine, join Join, log
 	if err := s.ip(ctx, "link", "set", tapName, "master", bridge, "up"); err != nil {
 		return fmt.Errorf("connect the emulated node: %w", err)
 	}
+	cpuinfo, err := os.ReadFile("/proc/cpuinfo")
+	if err != nil {
+		return fmt.Errorf("read the host's CPU: %w", err)
+	}
+	cpu, err := parseCPU(string(cpuinfo))
+	if err != nil {
+		return err
+	}
 	qemu := exec.CommandContext(ctx, "setpriv", append(
 		[]string{"--pdeathsig", "KILL", "nsenter", "--net=" + s.Namespace(), "qemu-system-x86_64"},
-		qemuArguments(machine, join, logDir, hostHasKVM())...)...)
+		qemuArguments(machine, join, logDir, cpu)...)...)
 	// QEMU keeps the disk's changes in a file there, which it unlinks at once.
 	qemu.Env = append(os.Environ(), "TMPDIR="+s.dir)
 	return process.RunOnOwnThread(qemu)
 }
 
-func qemuArguments(machine Machine, join Join, logDir string, kvm bool) []string {
+func qemuArguments(machine Machine, join Join, logDir string, cpu hostCPU) []string {
 	address := join.ControlPlane.As4()
 	address[3] += emulatedOffset
 	kernelLine := strings.Join([]string{
 		"console=ttyS0 quiet panic=-1 net.ifnames=0 systemd.wants=join.service",
 		// Emulation makes the mitigations costly, and the kernel would otherwise pick the slow hpet.
-		"mitigations=off tsc=reliable clocksource=tsc apparmor=0 audit=0 init_on_alloc=0 nokaslr",
+		"mitigations=off tsc=reliable clocksource=tsc apparmor=0 selinux=0 audit=0 init_on_alloc=0 nokaslr",
+		// The guest reads the host's counter. Left to measure its rate on a busy host, it has run 20 times too fast.
+		"no_timer_check tsc_early_khz=" + strconv.Itoa(cpu.counterKHz),
 		"podproof.name=" + join.NodeName,
 		"podproof.address=" + netip.AddrFrom4(address).String(),
 		"podproof.control-plane=" + join.ControlPlane.String(),
@@ -66,7 +78,7 @@ func qemuArguments(machine Machine, join Join, logDir string, kvm bool) []string
 	}, " ")
 	escape := strings.NewReplacer(",", ",,").Replace
 	var args []string
-	if kvm {
+	if cpu.virtualises {
 		args = append(args, "-accel", "kvm")
 	}
 	return append(args,
@@ -82,8 +94,19 @@ func qemuArguments(machine Machine, join Join, logDir string, kvm bool) []string
 	)
 }
 
-// hostHasKVM goes by the CPU's flags, because some virtual machines have a /dev/kvm that cannot run anything.
-func hostHasKVM() bool {
-	cpus, err := os.ReadFile("/proc/cpuinfo")
-	return err == nil && regexp.MustCompile(`(?m)^flags.* (vmx|svm)\b`).Match(cpus)
+type hostCPU struct {
+	// virtualises goes by the CPU's flags, because some virtual machines have a /dev/kvm that cannot run anything.
+	virtualises bool
+	// counterKHz is the rate of the time stamp counter.
+	counterKHz int
+}
+
+func parseCPU(cpuinfo string) (hostCPU, error) {
+	match := regexp.MustCompile(`(?m)^bogomips\s*: (\d+)\.(\d\d)$`).FindStringSubmatch(cpuinfo)
+	if match == nil {
+		return hostCPU{}, errors.New("/proc/cpuinfo gives no bogomips, which the emulated node's clock is set from")
+	}
+	hundredths, err := strconv.Atoi(match[1] + match[2])
+	// On x86 the figure is twice the counter's rate in MHz.
+	return hostCPU{regexp.MustCompile(`(?m)^flags.* (vmx|svm)\b`).MatchString(cpuinfo), hundredths * 10 / 2}, err
 }

@@ -21,19 +21,18 @@ func (l *Lab) Adapt(ctx context.Context, sandbox *Sandbox, config *v1alpha4.Clus
 	if err != nil {
 		return err
 	}
+	return patch(config, archives, sandbox.dir)
+}
+
+func patch(config *v1alpha4.Cluster, archives, stateDir string) error {
 	mounts := []v1alpha4.Mount{{HostPath: archives, ContainerPath: "/kind/images", Readonly: true}}
 	for name, onNode := range map[string]string{"hosts": "/kind/hosts", "shared": SharedDirectory} {
-		dir := filepath.Join(sandbox.dir, name)
+		dir := filepath.Join(stateDir, name)
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return fmt.Errorf("create a folder for the lab's nodes: %w", err)
 		}
 		mounts = append(mounts, v1alpha4.Mount{HostPath: dir, ContainerPath: onNode})
 	}
-	patch(config, mounts)
-	return nil
-}
-
-func patch(config *v1alpha4.Cluster, mounts []v1alpha4.Mount) {
 	config.Networking.DisableDefaultCNI = true
 	config.Networking.KubeProxyMode = v1alpha4.NFTablesProxyMode
 	config.KubeadmConfigPatches = append(config.KubeadmConfigPatches,
@@ -41,4 +40,5 @@ func patch(config *v1alpha4.Cluster, mounts []v1alpha4.Mount) {
 	for i := range config.Nodes {
 		config.Nodes[i].ExtraMounts = append(config.Nodes[i].ExtraMounts, mounts...)
 	}
+	return nil
 }

@@ -25,11 +25,11 @@ func ExitCode(run *results.Run, err error, strict bool) int {
 		return ExitBroken
 	case run.Interrupted:
 		return ExitInterrupted
-	case err != nil, run.Count(results.Error) > 0:
+	case err != nil, run.Count(results.Error) > 0, strict && !run.Complete:
 		return ExitBroken
 	case run.Count(results.Fail) > 0:
 		return ExitFailed
-	case run.Count(results.Pass)+run.Count(results.Differs) == 0, strict && !run.Complete:
+	case run.Count(results.Pass)+run.Count(results.Differs) == 0:
 		return ExitBroken
 	default:
 		return ExitOK

@@ -1,0 +1,88 @@
+package suites
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/onsi/gomega"
+
+	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/results"
+)
+
+func seeing(id, value string) cases.Outcome {
+	return cases.Outcome{ID: id, Expected: results.Facts{"root": "0:2000"}, Observed: results.Facts{"root": value}}
+}
+
+func execute(ctx context.Context, t *testing.T, suite tableSuite, quiesce func(context.Context) error) results.Run {
+	t.Helper()
+	plan, err := Select([]cases.Suite{suite}, results.Selection{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	execution := NewExecution(plan)
+	execution.Run(ctx, cases.Env{Progress: func(string) {}}, quiesce)
+	return execution.Results()
+}
+
+func verdicts(run results.Run) []results.Verdict {
+	var list []results.Verdict
+	for _, record := range run.Cases {
+		list = append(list, record.Verdict)
+	}
+	return list
+}
+
+func TestNativeTimingsRunLastOnAQuietCluster(t *testing.T) {
+	var order []string
+	run := execute(t.Context(), t, tableSuite{
+		name: "a",
+		cases: []cases.Info{
+			labelled("a/timed", "timed"), labelled("a/timed-nfs", "timed", "nfs"), labelled("a/restart", "disruptive"),
+			labelled("a/nfs", "nfs"), labelled("a/plain"),
+		},
+		run: func(ids []string, report func(cases.Outcome)) error {
+			order = append(order, ids...)
+			report(seeing(ids[0], "0:2000"))
+			return nil
+		},
+	}, func(context.Context) error {
+		order = append(order, "quiesce")
+		return nil
+	})
+	g := gomega.NewWithT(t)
+	g.Expect(order).To(gomega.Equal([]string{"a/plain", "a/nfs", "a/restart", "a/timed-nfs", "quiesce", "a/timed"}))
+	g.Expect(run.Complete).To(gomega.BeTrue())
+}
+
+func TestNothingTurnsIntoAPass(t *testing.T) {
+	run := execute(t.Context(), t, tableSuite{
+		name:  "a",
+		cases: []cases.Info{labelled("a/retried"), labelled("a/forgotten"), labelled("a/noisy", "timed")},
+		run: func(_ []string, report func(cases.Outcome)) error {
+			report(seeing("a/retried", "0:0"))
+			report(seeing("a/retried", "0:2000"))
+			return nil
+		},
+	}, func(context.Context) error { return errors.New("a mount hangs") })
+	g := gomega.NewWithT(t)
+	g.Expect(verdicts(run)).To(gomega.Equal([]results.Verdict{results.Fail, results.Error, results.Error}))
+	g.Expect(run.Complete).To(gomega.BeFalse())
+}
+
+func TestAnInterruptKeepsWhatEndedAndRunsNoMore(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	run := execute(ctx, t, tableSuite{
+		name:  "a",
+		cases: []cases.Info{labelled("a/ended"), labelled("a/cut-off"), labelled("a/waiting"), labelled("a/later", "nfs")},
+		run: func(ids []string, report func(cases.Outcome)) error {
+			report(seeing(ids[0], "0:2000"))
+			interrupt()
+			report(cases.Outcome{ID: "a/cut-off", Err: ctx.Err()})
+			return ctx.Err()
+		},
+	}, nil)
+	gomega.NewWithT(t).Expect(verdicts(run)).To(gomega.Equal([]results.Verdict{results.Pass, results.NotRun, results.NotRun, results.NotRun}))
+}
