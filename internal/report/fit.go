@@ -41,6 +41,10 @@ func fitWalks(files, seconds []float64) walkFit {
 		cost:     withError(mean, stat.StdErr(deviation, float64(n)), n-1).mapped(math.Exp),
 		exponent: withError(math.NaN(), 0, 0),
 	}
+	if n < 3 {
+		// The interval of two samples spans orders of magnitude, and says nothing.
+		fit.cost.low, fit.cost.high = math.NaN(), math.NaN()
+	}
 	if slices.Min(files) == slices.Max(files) {
 		return fit
 	}

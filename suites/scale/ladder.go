@@ -219,11 +219,11 @@ func (l *ladder) book(m mode, samples []sample) results.Timing {
 		Backend: l.backend.name, Files: l.files, ChangePolicy: m.recorded,
 		Emulated: l.volume.Node.Emulated, Driver: cmp.Or(l.volume.Driver, "none"), Method: results.MethodStartDifference,
 		Entries: samples[0].entries, Tree: l.options.Tree, FileBytes: l.options.FileBytes,
-		FileSystem: samples[0].fileSystem, Host: samples[0].host, Cache: "warm: nothing is dropped after seeding",
+		FileSystem: samples[0].fileSystem, Host: samples[0].host, Cache: "warm, never dropped",
 		WallSeconds: seconds(now.Sub(l.booked)), SeedSeconds: seconds(l.unbookedSeeding),
 	}
 	if l.backend.spec.MountsNFS() {
-		timing.Cache = "server warm, client cold: each sample mounts anew"
+		timing.Cache = "server warm, client freshly mounted"
 	}
 	if m == replicas {
 		timing.Replicas = l.options.Replicas
