@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/results"
@@ -21,6 +22,8 @@ type situation struct {
 	// server is the address of the server whose log shows the pod's queries, or "" if there is none.
 	server string
 	noIPv6 bool
+	// version is that of the case's client.
+	version *version.Version
 }
 
 // expect returns an outcome that holds the rule and the expected facts, or the reason why the case cannot be judged.
@@ -39,7 +42,7 @@ func (l *layout) expect(c testCase, at situation) cases.Outcome {
 		return l.expectation(c, formed.Rule, facts)
 	}
 
-	lookup := resolver.Lookup{Client: c.Client, Name: l.expand(c.Name), Conf: formed.Conf, NoIPv6: at.noIPv6}
+	lookup := resolver.Lookup{Client: c.Client, Version: at.version, Name: l.expand(c.Name), Conf: formed.Conf, NoIPv6: at.noIPv6}
 	prediction, err := resolver.Predict(lookup, l.world(c.Pod))
 	if err == nil {
 		err = l.staysInside(c, at, formed.Conf, prediction)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/podproof/podproof/fixtures"
 	"github.com/podproof/podproof/framework/cluster"
@@ -159,21 +160,21 @@ func (o observer) facts(runs []run) (results.Facts, error) {
 }
 
 // version asks the client for its version, unless another pod has.
-func (o observer) version(ctx context.Context) (string, error) {
-	if known, ok := o.versions.Load(o.client); ok {
-		return fmt.Sprint(known), nil
+func (s *subject) version(ctx context.Context, client resolver.Client) (*version.Version, error) {
+	if known, ok := s.versions.Load(client); ok {
+		return version.ParseGeneric(fmt.Sprint(known))
 	}
-	p := programs[o.client]
-	output, err := o.cluster.Exec(ctx, o.pod, cluster.Command{Container: container(p.role), Args: p.version})
+	p := programs[client]
+	output, err := s.cluster.Exec(ctx, s.pod, cluster.Command{Container: container(p.role), Args: p.version})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	version := versionPattern.FindString(output.Stdout + output.Stderr)
-	if version == "" {
-		return "", fmt.Errorf("%s printed no version: %s", p.title, strings.TrimSpace(output.Stdout+output.Stderr))
+	printed := versionPattern.FindString(output.Stdout + output.Stderr)
+	if printed == "" {
+		return nil, fmt.Errorf("%s printed no version: %s", p.title, strings.TrimSpace(output.Stdout+output.Stderr))
 	}
-	o.versions.Store(o.client, version)
-	return version, nil
+	s.versions.Store(client, printed)
+	return version.ParseGeneric(printed)
 }
 
 // awaitWeb waits until the Service's address leads to its pod, so that a failure to connect says something of DNS.

@@ -146,10 +146,15 @@ func (s *subject) readSettings(ctx context.Context, batch []testCase) []cases.Ou
 
 // lookUp runs the cases of one client.
 func (s *subject) lookUp(ctx context.Context, batch []testCase) []cases.Outcome {
+	at := s.at
+	var err error
+	at.version, err = s.version(ctx, batch[0].Client)
 	outcomes := make([]cases.Outcome, len(batch))
 	var names []string
 	for i, c := range batch {
-		if outcomes[i] = s.expect(c, s.at); outcomes[i].Err == nil {
+		if err != nil {
+			outcomes[i] = failed(c, err)
+		} else if outcomes[i] = s.expect(c, at); outcomes[i].Err == nil {
 			names = append(names, s.expand(c.Name))
 		}
 	}
@@ -161,7 +166,7 @@ func (s *subject) lookUp(ctx context.Context, batch []testCase) []cases.Outcome 
 		defer s.hostNetwork.Unlock()
 	}
 	var runs map[string][]run
-	o, version, err := s.prepare(ctx, batch)
+	o, err := s.prepare(ctx, batch)
 	if err == nil {
 		runs, err = o.observe(ctx, names)
 	}
@@ -171,7 +176,7 @@ func (s *subject) lookUp(ctx context.Context, batch []testCase) []cases.Outcome 
 		case err != nil:
 			outcomes[i].Err = err
 		default:
-			outcomes[i].Details = results.Facts{"name": c.Name, "client version": version}
+			outcomes[i].Details = results.Facts{"name": c.Name, "client version": at.version.String()}
 			outcomes[i].Err = s.record(ctx, o, c, runs[s.expand(c.Name)], &outcomes[i])
 		}
 	}
@@ -200,8 +205,8 @@ func (s *subject) record(ctx context.Context, o observer, c testCase, runs []run
 	return nil
 }
 
-// prepare waits for all that the batch's lookups depend on, and returns their observer and the client's version.
-func (s *subject) prepare(ctx context.Context, batch []testCase) (observer, string, error) {
+// prepare waits for all that the batch's lookups depend on, and returns their observer.
+func (s *subject) prepare(ctx context.Context, batch []testCase) (observer, error) {
 	first := batch[0]
 	o := observer{site: s.site, pod: s.pod, client: first.Client, command: programs[first.Client].command}
 	if first.AskClusterDNS {
@@ -215,7 +220,7 @@ func (s *subject) prepare(ctx context.Context, batch []testCase) (observer, stri
 		err = o.awaitWebs(ctx, batch)
 	}
 	if err != nil {
-		return o, "", err
+		return o, err
 	}
 	if first.Repeat == 0 {
 		o.trace = traced.trace
@@ -223,8 +228,7 @@ func (s *subject) prepare(ctx context.Context, batch []testCase) (observer, stri
 		// Streaming the log would compete with the lookups for the CPU. Timed groups run last and alone.
 		s.stopTracing()
 	}
-	version, err := o.version(ctx)
-	return o, version, err
+	return o, nil
 }
 
 func (o observer) awaitWebs(ctx context.Context, batch []testCase) error {

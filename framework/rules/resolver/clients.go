@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 // Client is a program that resolves names.
@@ -29,9 +31,10 @@ const (
 )
 
 const (
-	typeA    = "A"
-	typeAAAA = "AAAA"
-	typeMX   = "MX"
+	typeA     = "A"
+	typeAAAA  = "AAAA"
+	typeMX    = "MX"
+	typeHTTPS = "HTTPS"
 
 	// These two are what fits a buffer of 256 and of 512 bytes; musl needs room for the newline as well.
 	muslLineBytes    = 254
@@ -45,8 +48,10 @@ const (
 // Lookup is one name given to one client.
 type Lookup struct {
 	Client Client
-	Name   string
-	Conf   Conf
+	// Version is the client's. Nil stands for the newest.
+	Version *version.Version
+	Name    string
+	Conf    Conf
 	// NoIPv6 is true in a pod that lacks even ::1, where musl asks for no IPv6 address.
 	NoIPv6 bool
 }
@@ -85,7 +90,7 @@ func Predict(lookup Lookup, world World) (Prediction, error) {
 	case Nslookup:
 		return bindAndFollowUp(lookup, world, typeAAAA), nil
 	case Host:
-		return bindAndFollowUp(lookup, world, typeAAAA, typeMX), nil
+		return bindAndFollowUp(lookup, world, hostFollowUps(lookup.Version)...), nil
 	case DigSearch:
 		return bind(lookup, world), nil
 	case Dig:
@@ -134,6 +139,14 @@ func bindAndFollowUp(lookup Lookup, world World, types ...string) Prediction {
 		prediction.Queries = append(prediction.Queries, world.ask(recordType, world.canonical(last.Name)))
 	}
 	return prediction
+}
+
+// hostFollowUps is what host asks after A. HTTPS came with BIND 9.20.7 and 9.21.6, and never to 9.18.
+func hostFollowUps(bind *version.Version) []string {
+	if bind != nil && (bind.LessThan(version.MajorMinor(9, 20).WithPatch(7)) || bind.Minor() == 21 && bind.Patch() < 6) {
+		return []string{typeAAAA, typeMX}
+	}
+	return []string{typeAAAA, typeMX, typeHTTPS}
 }
 
 func busyBox(lookup Lookup, world World) Prediction {

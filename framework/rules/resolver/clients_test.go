@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 func testWorld() World {
@@ -58,7 +60,7 @@ func TestPredict(t *testing.T) {
 		{Nslookup, "web.ns", pod, 1, "web.ns", 1, "", 1, "bind-bare-only"},
 		{Nslookup, "web", empty, 5, "web.empty", 2, "", 0, "search-stops"},
 		{Nslookup, "web", ninth, 5, "web.a web.b web.c web.e web.f web.g web.h web.i web", 9, "", 1, "bind-eight-suffixes"},
-		{Host, "alias", pod, 5, "alias.ns.svc.d", 3, "192.0.2.1", 0, "suffixes-first"},
+		{Host, "alias", pod, 5, "alias.ns.svc.d", 4, "192.0.2.1", 0, "suffixes-first"},
 		{Host, "web", broken, 5, "web.broken", 1, "", 1, "search-stops"},
 		{Dig, "web", pod, 5, "web", 1, "", 0, "dig-no-search"},
 		{DigSearch, "web", pod, 5, "web.ns.svc.d", 1, "10.0.0.1", 0, "suffixes-first"},
@@ -84,10 +86,12 @@ func TestPredict(t *testing.T) {
 }
 
 func TestHostFollowsUpOnTheCanonicalName(t *testing.T) {
-	got, err := Predict(Lookup{Client: Host, Name: "alias.ns.svc.d."}, testWorld())
-	want := []Query{{"A", "alias.ns.svc.d", Answer}, {"AAAA", "out.test", NoData}, {"MX", "out.test", NoData}}
-	if err != nil || !slices.Equal(got.Queries, want) {
-		t.Errorf("got %v, %v", got.Queries, err)
+	all := []Query{{"A", "alias.ns.svc.d", Answer}, {"AAAA", "out.test", NoData}, {"MX", "out.test", NoData}, {"HTTPS", "out.test", NoData}}
+	for bind, count := range map[string]int{"9.18.49": 3, "9.20.6": 3, "9.20.7": 4, "9.21.5": 3, "9.21.6": 4, "9.22.0": 4} {
+		got, err := Predict(Lookup{Client: Host, Version: version.MustParseGeneric(bind), Name: "alias.ns.svc.d."}, testWorld())
+		if err != nil || !slices.Equal(got.Queries, all[:count]) {
+			t.Errorf("BIND %s: got %v, %v", bind, got.Queries, err)
+		}
 	}
 }
 
