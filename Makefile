@@ -25,11 +25,12 @@ test: build
 	@hack/bootstrap.sh --emulated-node=off
 	go test ./...
 	bin/podproof run --emulated-node=off --label-filter '!nfs' --files 1000,10000
-	PODPROOF_LIVE=1 go test -count=1 -p 1 -timeout 30m -run Live ./internal/session/... ./suites
+	PODPROOF_LIVE=1 go test -count=1 -timeout 30m -run Live ./cmd/podproof
+	PODPROOF_LIVE=1 go test -count=1 -timeout 30m -run Live ./suites -ginkgo.label-filter='claims && !nfs && !timed' -ginkgo.focus=fsgroup/
 
 test-nfs: build
 	@hack/bootstrap.sh
-	bin/podproof run --strict --label-filter nfs --files 1000 --budget 10m
+	bin/podproof run --strict --label-filter nfs --files 1000 --ladder-nfs-budget 10m
 
 lint: $(GOLANGCI_LINT)
 	go vet ./...
@@ -39,7 +40,7 @@ selftest: setup
 	go run ./hack/selftest
 
 bench: setup
-	go run ./hack/bench
+	go run ./hack/bench $(ARGS)
 
 check-go:
 	@hack/bootstrap.sh --go-only

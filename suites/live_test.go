@@ -10,7 +10,6 @@ import (
 	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/podproof/podproof/framework/results"
-	"github.com/podproof/podproof/internal/cache"
 	"github.com/podproof/podproof/internal/session"
 	"github.com/podproof/podproof/suites"
 	"github.com/podproof/podproof/suites/scale"
@@ -45,20 +44,14 @@ func TestLiveSuite(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	cacheDir, err := cache.Dir()
+	options, err := session.DefaultOptions()
 	if err != nil {
 		t.Fatal(err)
 	}
+	options.OutDir, options.Progress = cmp.Or(os.Getenv("PODPROOF_OUT"), t.TempDir()), func(message string) { t.Log(message) }
 	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt)
 	defer stop()
-	run, err := session.Run(ctx, session.Options{
-		Kubernetes: session.DefaultKubernetes,
-		Images:     session.ImagePath(cmp.Or(os.Getenv(session.ImagesVariable), string(session.ImagesAuto))),
-		Emulation:  session.EmulationAuto,
-		CacheDir:   cacheDir,
-		OutDir:     cmp.Or(os.Getenv("PODPROOF_OUT"), t.TempDir()),
-		Progress:   func(message string) { t.Log(message) },
-	}, plan, func(running *suites.Execution) {
+	run, err := session.Run(ctx, options, plan, func(running *suites.Execution) {
 		execution = running
 		ginkgo.RunSpecs(t, "podproof")
 	})

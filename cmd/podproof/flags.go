@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -74,17 +72,13 @@ func addSelectionFlags(flags *pflag.FlagSet) *results.Selection {
 // addImagesFlag returns a function that gives the flag's value, or else the environment's.
 func addImagesFlag(flags *pflag.FlagSet) func() (session.ImagePath, error) {
 	var path session.ImagePath
-	flag := oneOf(&path, session.ImagesAuto, session.ImagesRegistry, session.ImagesLocal)
-	flags.Var(flag, "images", "pull images from registries, or build them from packages (default $"+session.ImagesVariable+", or auto)")
+	flags.Var(oneOf(&path, session.ImagesAuto, session.ImagesRegistry, session.ImagesLocal), "images",
+		"pull images from registries, or build them from packages (default $"+session.ImagesVariable+", or auto)")
 	return func() (session.ImagePath, error) {
 		if path != "" {
 			return path, nil
 		}
-		word := cmp.Or(os.Getenv(session.ImagesVariable), string(session.ImagesAuto))
-		if err := flag.Set(word); err != nil {
-			return "", fmt.Errorf("%s is %q: %w", session.ImagesVariable, word, err)
-		}
-		return path, nil
+		return session.DefaultImagePath()
 	}
 }
 

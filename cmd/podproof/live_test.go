@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -24,7 +23,6 @@ import (
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/results"
-	"github.com/podproof/podproof/internal/cache"
 	"github.com/podproof/podproof/internal/lab"
 	"github.com/podproof/podproof/internal/session"
 	"github.com/podproof/podproof/suites/fsgroup"
@@ -56,10 +54,12 @@ func TestLiveWrongExpectationFailsOnAPulledImage(t *testing.T) {
 	kubeconfig := filepath.Join(t.TempDir(), "config")
 	t.Setenv("KUBECONFIG", kubeconfig)
 	args := []string{"run", "--out", out, "--focus", wrongCase, "--focus", rightCase}
+	defaults, err := session.DefaultOptions()
+	g.Expect(err).NotTo(gomega.HaveOccurred())
 	var pulled string
 	// On the registry path every image is pulled anyway.
-	if path, _ := session.ImagePath(cmp.Or(os.Getenv(session.ImagesVariable), "auto")).Resolve(t.Context()); path == session.ImagesLocal {
-		pulled = serveShellImage(t)
+	if path, _ := defaults.Images.Resolve(t.Context()); path == session.ImagesLocal {
+		pulled = serveShellImage(t, defaults.CacheDir)
 		args = append(args, "--image", "shell="+pulled)
 	}
 
@@ -83,11 +83,9 @@ func TestLiveWrongExpectationFailsOnAPulledImage(t *testing.T) {
 }
 
 // serveShellImage puts the lab's shell image on a loopback registry, behind an arm64 image that cannot run.
-func serveShellImage(t *testing.T) string {
+func serveShellImage(t *testing.T, cacheDir string) string {
 	t.Helper()
 	g := gomega.NewWithT(t)
-	cacheDir, err := cache.Dir()
-	g.Expect(err).NotTo(gomega.HaveOccurred())
 	built, err := lab.Build(t.Context(), cacheDir, session.DefaultKubernetes, func(message string) { t.Log(message) })
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	set, _, err := built.Images()

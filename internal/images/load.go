@@ -61,6 +61,12 @@ func load(ctx context.Context, role cluster.Role, source string, o Options) (Ima
 	return cache.image(role, found)
 }
 
+// IsArchive reports whether Load takes the source for a file.
+func IsArchive(source string) bool {
+	_, isFile := archivePath(source)
+	return isFile
+}
+
 // archivePath tells a file from a reference. What looks like a file is never sent to a registry, even when it is missing.
 func archivePath(source string) (string, bool) {
 	// Shells leave the tilde of ROLE=~/file alone.

@@ -51,7 +51,7 @@ func TestOnlyThePatchCarriesTheLab(t *testing.T) {
 
 func requirements(goMod string) map[string]string {
 	versions := map[string]string{}
-	for _, match := range regexp.MustCompile(`(?m)^\t(?:\S+ => )?(\S+) (v\S+)`).FindAllStringSubmatch(goMod, -1) {
+	for _, match := range regexp.MustCompile(`(?m)^(?:\t|require )(?:\S+ => )?(\S+) (v\S+)`).FindAllStringSubmatch(goMod, -1) {
 		versions[match[1]] = match[2]
 	}
 	return versions

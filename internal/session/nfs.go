@@ -13,6 +13,7 @@ import (
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/lab"
 	kindconfigs "github.com/podproof/podproof/kind-configs"
 )
@@ -52,7 +53,16 @@ func (n *nfsNodes) start(ctx context.Context, find func(context.Context, *sync.W
 	})
 }
 
+// findNFSNodes names the NFS driver in the results only where it can come to run.
 func (s *session) findNFSNodes(ctx context.Context, group *sync.WaitGroup) (cluster.NFSNodes, error) {
+	nodes, err := s.chooseNFSNodes(ctx, group)
+	if err == nil {
+		s.describe(func(e *results.Environment) { e.NFSDriver = s.supply.nfsDriver() })
+	}
+	return nodes, err
+}
+
+func (s *session) chooseNFSNodes(ctx context.Context, group *sync.WaitGroup) (cluster.NFSNodes, error) {
 	if !s.plan.Has(cases.LabelNFS) {
 		return cluster.NFSNodes{}, errors.New("a case that mounts NFS lacks the nfs label")
 	}

@@ -2,10 +2,15 @@
 package session
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"slices"
 
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/internal/cache"
 	"github.com/podproof/podproof/internal/images"
 )
 
@@ -54,6 +59,22 @@ type Options struct {
 	// OutDir receives results.json, junit.xml and logs/.
 	OutDir   string
 	Progress func(message string)
+}
+
+// DefaultImagePath is the environment's choice, or auto.
+func DefaultImagePath() (ImagePath, error) {
+	path := ImagePath(cmp.Or(os.Getenv(ImagesVariable), string(ImagesAuto)))
+	if !slices.Contains([]ImagePath{ImagesAuto, ImagesRegistry, ImagesLocal}, path) {
+		return "", fmt.Errorf("%s is %q; it must be one of auto, registry, local", ImagesVariable, path)
+	}
+	return path, nil
+}
+
+// DefaultOptions are those of a run with no flags. The caller adds OutDir and Progress.
+func DefaultOptions() (Options, error) {
+	path, pathErr := DefaultImagePath()
+	cacheDir, cacheErr := cache.Dir()
+	return Options{Kubernetes: DefaultKubernetes, Images: path, Emulation: EmulationAuto, CacheDir: cacheDir}, errors.Join(pathErr, cacheErr)
 }
 
 // Resolve turns auto into one of the two paths, and says why.

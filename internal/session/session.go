@@ -73,9 +73,6 @@ func (s *session) start(ctx context.Context) error {
 	s.describe(func(e *results.Environment) {
 		e.ImagePath, e.Images = string(s.options.Images), s.supply.origins()
 		e.Engine = s.site.engine.Name + " " + s.site.engine.Version
-		if s.plan.Has(cases.LabelNFS) {
-			e.NFSDriver = s.supply.nfsDriver()
-		}
 	})
 	if s.options.Reuse == "" {
 		if err := s.create(ctx); err != nil {

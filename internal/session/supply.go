@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -41,7 +40,7 @@ func (o Options) imageOptions(architecture string) images.Options {
 func loadOverrides(ctx context.Context, o Options, architecture string) (images.Set, error) {
 	set := images.Set{}
 	for role, source := range o.Overrides {
-		if _, err := os.Stat(source); role == cluster.RoleNode && err != nil {
+		if role == cluster.RoleNode && !images.IsArchive(source) {
 			set[role] = images.Image{Name: source, Origin: source}
 			continue
 		}
