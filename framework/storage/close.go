@@ -79,7 +79,7 @@ func (s *Storage) removeClients(ctx context.Context, volumes []*Volume) error {
 
 func mountsAny(pod *corev1.Pod, volumes []*Volume) bool {
 	for i := range pod.Spec.Volumes {
-		if slices.ContainsFunc(volumes, func(v *Volume) bool { return v.isSourceOf(&pod.Spec.Volumes[i]) }) {
+		if slices.ContainsFunc(volumes, func(v *Volume) bool { return v.mayServe(&pod.Spec.Volumes[i]) }) {
 			return true
 		}
 	}

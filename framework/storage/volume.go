@@ -178,7 +178,7 @@ func (s *Storage) Refresh(ctx context.Context, v *Volume, pod *corev1.Pod) error
 	case v.spec.Ephemeral:
 		if pod != nil {
 			for i := range pod.Spec.Volumes {
-				if v.isSourceOf(&pod.Spec.Volumes[i]) {
+				if v.isEphemeralSourceOf(&pod.Spec.Volumes[i]) {
 					claim = pod.Name + "-" + pod.Spec.Volumes[i].Name
 				}
 			}
@@ -195,17 +195,21 @@ func (s *Storage) Refresh(ctx context.Context, v *Volume, pod *corev1.Pod) error
 	return s.describe(ctx, v)
 }
 
-// isSourceOf reports whether a pod's volume reaches this volume's data.
-func (v *Volume) isSourceOf(volume *corev1.Volume) bool {
+// mayServe reports whether a pod's volume depends on what serves this one. It may be another of the same server or driver.
+func (v *Volume) mayServe(volume *corev1.Volume) bool {
 	switch {
 	case volume.PersistentVolumeClaim != nil:
 		return volume.PersistentVolumeClaim.ClaimName == v.name
 	case volume.Ephemeral != nil:
-		return volume.Ephemeral.VolumeClaimTemplate.Labels[volumeLabel] == v.name
+		return v.isEphemeralSourceOf(volume)
 	case volume.CSI != nil:
 		return v.Source.CSI != nil && volume.CSI.Driver == v.Source.CSI.Driver
 	case volume.NFS != nil:
 		return volume.NFS.Server == v.server
 	}
 	return false
+}
+
+func (v *Volume) isEphemeralSourceOf(volume *corev1.Volume) bool {
+	return volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate.Labels[volumeLabel] == v.name
 }
