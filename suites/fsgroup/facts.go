@@ -67,14 +67,24 @@ func either(condition bool, yes, no string) string {
 }
 
 // factsOf names each fact of each view. Where there are several views, the name starts with the pod's number.
-func (e *experiment) factsOf(views []view) results.Facts {
-	all := results.Facts{}
+// Which entries an unfinished walk had reached is chance, so of such a view only what the root decides is repeatable.
+func (e *experiment) factsOf(views []view) (repeatable, chance results.Facts) {
+	repeatable, chance = results.Facts{}, results.Facts{}
 	for i := range views {
-		for fact, value := range views[i].facts() {
-			all[e.prefix(&views[i])+fact] = value
+		v := &views[i]
+		for fact, value := range v.facts() {
+			if e.leftUnfinished(v.step) && fact != factRoot && fact != factCreate {
+				chance[e.prefix(v)+fact] = value
+			} else {
+				repeatable[e.prefix(v)+fact] = value
+			}
 		}
 	}
-	return all
+	return repeatable, chance
+}
+
+func (e *experiment) leftUnfinished(at int) bool {
+	return e.Steps[at].Interrupt == killKubelet && e.Volume.Plugin == ownership.Local
 }
 
 func (e *experiment) prefix(v *view) string {

@@ -30,19 +30,15 @@ type prediction struct {
 
 // expect returns the facts that the rules and the case's literals call for. It sees no observation of any file.
 func (e *experiment) expect(settings []setting) (results.Facts, error) {
-	expected, hit := results.Facts{}, []ownership.Rule{}
+	var views []view
+	var hit []ownership.Rule
 	for _, p := range e.predict(settings) {
-		hit = append(hit, p.rules...)
-		for fact, value := range p.facts() {
-			// Which entries an unfinished walk had reached is chance, but the root comes last.
-			if !slices.Contains(p.rules, ownership.LocalCutShort) || fact == factRoot || fact == factCreate {
-				expected[e.prefix(&p.view)+fact] = value
-			}
-		}
+		views, hit = append(views, p.view), append(hit, p.rules...)
 	}
 	if !slices.Contains(hit, e.Rule) {
 		return nil, fmt.Errorf("the case is about the rule %s, but its set-up leads to %v", e.Rule, hit)
 	}
+	expected, _ := e.factsOf(views)
 	maps.Copy(expected, e.Literal)
 	return expected, nil
 }
@@ -106,7 +102,7 @@ func (v volume) project(pod ownership.Pod) ownership.Result {
 func (m *model) start(at int) {
 	s, live, spec := m.Steps[at], m.settings[at], m.Volume.spec()
 	result := m.mount(at)
-	if s.Interrupt == killKubelet && m.Volume.Plugin == ownership.Local {
+	if m.leftUnfinished(at) {
 		result = ownership.Result{Tree: m.tree, Rules: []ownership.Rule{ownership.LocalCutShort}}
 	}
 	if _, exists := result.Tree[s.Mount.SubPath]; !exists && s.Mount.SubPath != "" {

@@ -166,7 +166,7 @@ func (t *trial) podKey(at int) string {
 	}
 	// The others need not wait for volumes that are attached first.
 	attaches := spec.Driver.Policy == storage.PolicyNoObject
-	settings, _ := json.Marshal(s.Pod) //nolint:errchkjson // A pod holds only numbers and strings.
+	settings, _ := json.Marshal(s.Pod) // Numbers and strings cannot fail.
 	return fmt.Sprintf("%s %s %q %q %t %t %t", settings, t.node(at).Name, group, s.Then, s.Keep, s.SetPolicy != "", attaches)
 }
 

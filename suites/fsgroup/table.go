@@ -75,7 +75,7 @@ func mountWith(policy corev1.PodFSGroupChangePolicy, group int64) step {
 	return step{Pod: &pod{FSGroup: &group, ChangePolicy: policy}}
 }
 
-func mountOnMismatch(group int64) step { return mountWith(corev1.FSGroupChangeOnRootMismatch, group) }
+func mountOnMismatch() step { return mountWith(corev1.FSGroupChangeOnRootMismatch, fsGroup) }
 
 func (s step) writing(files ...file) step {
 	s.Write = files

@@ -75,28 +75,28 @@ func claimCases() []experiment {
 		{
 			ID: "claim/root-match", Claims: []string{"root-match"}, Rule: ownership.RootMatches,
 			Summary: "With OnRootMismatch and a matching root, a file of another group is left as it is.",
-			Volume:  nfsClass(storage.PolicyFile), Steps: []step{matching, mountOnMismatch(fsGroup)},
+			Volume:  nfsClass(storage.PolicyFile), Steps: []step{matching, mountOnMismatch()},
 			Literal: results.Facts{"root": "0:2000 2775", "file data": "0:1000 0644"},
 		},
 		{
 			ID: "claim/root-match/needs-setgid", Claims: []string{"root-match"}, Rule: ownership.RootMismatches,
 			Summary: "The right group is not enough: a root without setgid is walked.",
 			Volume:  nfsClass(storage.PolicyFile),
-			Steps:   []step{{Write: []file{root(fsGroup, 0o775), regular("data", foreign, 0o644)}}, mountOnMismatch(fsGroup)},
+			Steps:   []step{{Write: []file{root(fsGroup, 0o775), regular("data", foreign, 0o644)}}, mountOnMismatch()},
 			Literal: results.Facts{"root": "0:2000 2775", "file data": "0:2000 0664"},
 		},
 		{
 			ID: "claim/root-match/needs-0770", Claims: []string{"root-match"}, Rule: ownership.RootMismatches,
 			Summary: "The right group and setgid are not enough: a root that lacks part of 0770 is walked.",
 			Volume:  nfsClass(storage.PolicyFile),
-			Steps:   []step{{Write: []file{root(fsGroup, 0o2755), regular("data", foreign, 0o644)}}, mountOnMismatch(fsGroup)},
+			Steps:   []step{{Write: []file{root(fsGroup, 0o2755), regular("data", foreign, 0o644)}}, mountOnMismatch()},
 			Literal: results.Facts{"root": "0:2000 2775", "file data": "0:2000 0664"},
 		},
 		{
 			ID: "claim/root-mismatch", Claims: []string{"root-mismatch"}, Rule: ownership.RootMismatches,
 			Summary: "Once the root's group is set to 0, the next pod with OnRootMismatch walks everything.",
 			Volume:  nfsClass(storage.PolicyFile),
-			Steps:   []step{matching, mountOnMismatch(fsGroup).writing(root(0, 0o2775)), mountOnMismatch(fsGroup)},
+			Steps:   []step{matching, mountOnMismatch().writing(root(0, 0o2775)), mountOnMismatch()},
 			Literal: results.Facts{"pod 1: file data": "0:1000 0644", "pod 2: root": "0:2000 2775", "pod 2: file data": "0:2000 0664"},
 		},
 		{

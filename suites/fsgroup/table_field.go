@@ -26,7 +26,7 @@ func fieldCases() []experiment {
 		{
 			ID: "field/postgres-on-root-mismatch", Summary: "With OnRootMismatch, the database's 0700 directory survives the second start.",
 			Rule: ownership.RootMatches, Volume: csiFile(), Probe: "pgdata/PG_VERSION",
-			Steps:   []step{mountOnMismatch(fsGroup).writing(database...), mountOnMismatch(fsGroup)},
+			Steps:   []step{mountOnMismatch().writing(database...), mountOnMismatch()},
 			Literal: results.Facts{"pod 2: dir pgdata": "1001:2000 0700"},
 		},
 		{
@@ -88,7 +88,7 @@ func kubeletCases() []experiment {
 		},
 		{
 			ID: "kubelet/restart/on-root-mismatch", Summary: "With OnRootMismatch, a kubelet restart leaves a running pod's files alone.",
-			Rule: ownership.RestartRemounts, Volume: csiFile(), Steps: []step{restart(mountOnMismatch(fsGroup))},
+			Rule: ownership.RestartRemounts, Volume: csiFile(), Steps: []step{restart(mountOnMismatch())},
 		},
 		{
 			ID: "kubelet/restart/local", Summary: "A kubelet restart does not walk the local PV of a running pod.",
@@ -100,7 +100,7 @@ func kubeletCases() []experiment {
 		},
 		{
 			ID: "kubelet/mid-walk/csi", Summary: "If the kubelet ends in the middle of a walk, OnRootMismatch has the next one do it all.",
-			Rule: ownership.WalkRootLast, Volume: csiFile(), Steps: interrupted(mountOnMismatch(fsGroup), killKubelet),
+			Rule: ownership.WalkRootLast, Volume: csiFile(), Steps: interrupted(mountOnMismatch(), killKubelet),
 		},
 		{
 			ID: "kubelet/mid-walk/local", Summary: "If the kubelet ends in the middle of a local PV's walk, the pod starts on a half-changed volume.",

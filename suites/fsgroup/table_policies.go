@@ -115,7 +115,7 @@ func delegationCases() []experiment {
 		},
 		{
 			ID: "mount-group/on-root-mismatch", Summary: "OnRootMismatch does not stop the group from being handed over when the root matches.",
-			Rule: ownership.MountGroup, Volume: delegating, Steps: []step{seedMatching(), mountOnMismatch(fsGroup)},
+			Rule: ownership.MountGroup, Volume: delegating, Steps: []step{seedMatching(), mountOnMismatch()},
 		},
 		{
 			ID: "mount-group/changed-group", Summary: "Each mount hands over the group of its own pod.",

@@ -129,7 +129,7 @@ func TestNoSeedLooksTheSameWalkedAndNotWalked(t *testing.T) {
 	}
 	blind := experiment{
 		Rule: ownership.RootMatches, Volume: csiFile(),
-		Steps: []step{seed(), mountOnMismatch(fsGroup), mountOnMismatch(fsGroup)},
+		Steps: []step{seed(), mountOnMismatch(), mountOnMismatch()},
 	}
 	if walkShows(&blind, settingsOn(t, "1.34.3", &blind)) {
 		t.Error("a second mount of a volume that nobody tampered with was taken to show something")

@@ -122,7 +122,7 @@ func contentCases() []experiment {
 			},
 			experiment{
 				ID: "on-root-mismatch/ignored/" + v.id, Summary: "The files of " + words + " are walked under OnRootMismatch, although its root matches.",
-				Rule: ownership.ChangePolicyMoot, Volume: closed, Steps: []step{mountOnMismatch(fsGroup)},
+				Rule: ownership.ChangePolicyMoot, Volume: closed, Steps: []step{mountOnMismatch()},
 			})
 	}
 	return table
@@ -165,7 +165,7 @@ func subPathCases() []experiment {
 		},
 		{
 			ID: "sub-path/on-root-mismatch", Summary: "OnRootMismatch looks at the volume's root, not at the subPath, which then stays closed.",
-			Rule: ownership.RootMatches, Volume: csiFile(), Steps: []step{seedMatching(), mountOnMismatch(fsGroup).mounted(existing.Mount)},
+			Rule: ownership.RootMatches, Volume: csiFile(), Steps: []step{seedMatching(), mountOnMismatch().mounted(existing.Mount)},
 		},
 	}
 }

@@ -86,7 +86,7 @@ func walkCases() []experiment {
 // rootCases are the conditions of OnRootMismatch.
 func rootCases() []experiment {
 	const skips, walks = ownership.RootMatches, ownership.RootMismatches
-	under := func(top file) []step { return []step{seed(top), mountOnMismatch(fsGroup)} }
+	under := func(top file) []step { return []step{seed(top), mountOnMismatch()} }
 	matching := root(fsGroup, 0o2770)
 	var table []experiment
 	for _, c := range []struct {
@@ -138,7 +138,7 @@ func rootCases() []experiment {
 	return append(table,
 		experiment{
 			ID: "on-root-mismatch/ignored/empty-dir", Summary: "An emptyDir gets the group under OnRootMismatch as it does without.",
-			Rule: ownership.ChangePolicyMoot, Volume: emptyDir(), Steps: []step{mountOnMismatch(fsGroup)},
+			Rule: ownership.ChangePolicyMoot, Volume: emptyDir(), Steps: []step{mountOnMismatch()},
 		},
 		experiment{
 			ID: "always/matching-root", Summary: "Always walks the contents although the root matches.",
@@ -174,7 +174,7 @@ func secondMountCases() []experiment {
 		{
 			ID: "second-mount/on-root-mismatch/nfs", Summary: "Over NFS, one whole walk leaves a root that the next mount skips.",
 			Rule: ownership.RootMatches, Volume: nfsClass(storage.PolicyFile),
-			Steps: []step{seed(), mountOnMismatch(fsGroup).writing(contents()...), mountOnMismatch(fsGroup)},
+			Steps: []step{seed(), mountOnMismatch().writing(contents()...), mountOnMismatch()},
 		},
 	}
 	for _, p := range []struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -95,9 +96,11 @@ func settle(ctx context.Context, trials []*trial) {
 }
 
 func (t *trial) outcome() cases.Outcome {
+	observed, chance := t.factsOf(t.views)
+	maps.Copy(t.details, chance)
 	outcome := cases.Outcome{
 		ID: name + "/" + t.ID, Err: t.err, Rule: string(t.Rule), Basis: t.Rule.Basis(),
-		Observed: t.factsOf(t.views), Details: t.details, Events: t.events, Took: time.Since(t.began),
+		Observed: observed, Details: t.details, Events: t.events, Took: time.Since(t.began),
 	}
 	if t.stored != nil {
 		outcome.Driver = t.stored.Driver
