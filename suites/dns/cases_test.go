@@ -3,6 +3,9 @@ package dns
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -149,6 +152,27 @@ func TestSuffixesAreValidAndExactlyAsLongAsAsked(t *testing.T) {
 		tooLong := slices.ContainsFunc(strings.Split(suffix, "."), func(label string) bool { return len(label) > 63 })
 		if len(suffix) != length || tooLong || len(validation.IsDNS1123Subdomain(suffix)) > 0 {
 			t.Errorf("length %d: %s", length, suffix)
+		}
+	}
+}
+
+func TestDocsStateEveryRuleAndNameRealCases(t *testing.T) {
+	var docs []byte
+	for _, name := range []string{"dns.md", "dns-cases.md"} {
+		page, err := fs.ReadFile(os.DirFS("../../docs"), name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		docs = append(docs, page...)
+	}
+	for _, rule := range resolver.Rules() {
+		if row := fmt.Sprintf("| `%s` | %s | %s |", rule.Name, rule.Sentence, rule.Basis); !strings.Contains(string(docs), row) {
+			t.Errorf("the docs lack the row %s", row)
+		}
+	}
+	for _, id := range regexp.MustCompile("`(dns/[a-z0-9/-]+)`").FindAllStringSubmatch(string(docs), -1) {
+		if !slices.ContainsFunc(allCases(), func(c testCase) bool { return c.ID == id[1] }) {
+			t.Errorf("the docs name %s, which is no case", id[1])
 		}
 	}
 }
