@@ -122,7 +122,7 @@ func (l *ladder) climbRungs(ctx context.Context) error {
 		return err
 	}
 	budget, flag := l.budget()
-	if budget > 0 && len(rungs) > 0 && rungs[0][0].files > pilotFiles && rungs[0][0].mode.walks {
+	if budget > 0 && len(rungs) > 0 && rungs[0][0].files > pilotFiles {
 		if _, err := l.walkAt(ctx, pilotFiles); err != nil {
 			return err
 		}

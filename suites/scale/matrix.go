@@ -62,6 +62,8 @@ type backend struct {
 	usual, lacks []mode
 	// usualTop, if set, is the highest rung unless the backend is asked for by name.
 	usualTop int
+	// proves is true where the published claim is shown. NFS rungs come and go with the budget, and a class is anybody's.
+	proves bool
 }
 
 const backendClass = "class"
@@ -81,14 +83,14 @@ var backends = []backend{
 	},
 	{
 		name: "csi-directory", description: "a CSI volume of the lab driver", spec: csiSpec(storage.BackingDirectory),
-		usual: []mode{always, replicas, policyNone}, usualTop: 10_000,
+		usual: []mode{always, replicas, policyNone}, usualTop: 10_000, proves: true,
 	},
 	{
 		name: backendClass, description: "the chosen class", spec: storage.Spec{Kind: storage.Class},
 		usual: []mode{always, rootMatching, noFSGroup}, lacks: []mode{policyNone},
 	},
 	{
-		name: "local", description: "a local PV", spec: storage.Spec{Kind: storage.Local},
+		name: "local", description: "a local PV", spec: storage.Spec{Kind: storage.Local}, proves: true,
 		// The kubelet does not walk a local PV that another pod has mounted.
 		usual: []mode{always, rootMatching, noFSGroup}, lacks: []mode{policyNone, replicas},
 	},

@@ -75,33 +75,27 @@ func (p plan) showsGrowth() bool {
 }
 
 func (p plan) cases() []cases.Info {
-	labels := func(more ...string) []string {
-		if p.backend.spec.MountsNFS() {
-			more = append(more, cases.LabelNFS)
-		}
-		return append(more, cases.LabelTimed)
-	}
 	var infos []cases.Info
 	for _, c := range p.cells() {
-		info := cases.Info{ID: p.cellID(c), Summary: fmt.Sprintf(c.mode.summary, grouped(c.files), p.backend.description), Labels: labels()}
-		// NFS rungs come and go with the budget, so the claim does not rest on them.
-		if !p.backend.spec.MountsNFS() && (c.mode == always || c.mode == rootMatching || c.mode == policyNone) {
-			info.Labels, info.Claims = labels(cases.LabelClaims), []string{claim}
-		}
-		infos = append(infos, info)
+		summary := fmt.Sprintf(c.mode.summary, grouped(c.files), p.backend.description)
+		infos = append(infos, p.info(p.cellID(c), summary, c.mode == always || c.mode == rootMatching || c.mode == policyNone))
 	}
 	if p.showsGrowth() {
-		info := cases.Info{ID: p.growthID(), Summary: "The walk on " + p.backend.description + " grows with the number of files.", Labels: labels()}
-		if !p.backend.spec.MountsNFS() {
-			info.Labels, info.Claims = labels(cases.LabelClaims), []string{claim}
-		}
-		infos = append(infos, info)
+		infos = append(infos, p.info(p.growthID(), "The walk on "+p.backend.description+" grows with the number of files.", true))
 	}
-	return append(infos, cases.Info{
-		ID:      p.eventID(),
-		Summary: "A walk of over 30 seconds on " + p.backend.description + " shows in the pod's events from Kubernetes 1.33.",
-		Labels:  labels(cases.LabelSlow),
-	})
+	summary := "A walk of over 30 seconds on " + p.backend.description + " shows in the pod's events from Kubernetes 1.33."
+	return append(infos, p.info(p.eventID(), summary, false, cases.LabelSlow))
+}
+
+func (p plan) info(id, summary string, claimed bool, labels ...string) cases.Info {
+	var claims []string
+	if claimed && p.backend.proves {
+		labels, claims = append(labels, cases.LabelClaims), []string{claim}
+	}
+	if p.backend.spec.MountsNFS() {
+		labels = append(labels, cases.LabelNFS)
+	}
+	return cases.Info{ID: id, Summary: summary, Labels: append(labels, cases.LabelTimed), Claims: claims}
 }
 
 // work is what a selection needs of one plan.
