@@ -16,7 +16,7 @@ import (
 const directoriesAtOnce = 256
 
 // Disk is a volume's directory as root sees it from a long-lived pod of the shell role, with no volume plugin between.
-// On NFS that is the server's disk, and clients cache: write there only before anything has mounted the volume.
+// On NFS that is the server's disk, and the server caches listings: write there only before anything has mounted the volume.
 type Disk struct {
 	Pod  *corev1.Pod
 	Path string

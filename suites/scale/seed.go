@@ -34,10 +34,11 @@ func (l *ladder) onDisk(ctx context.Context, use func(storage.Disk) error) error
 	return errors.Join(err, l.deletePods(ctx, pod))
 }
 
-// measureRoom also plants the witness.
+// measureRoom also plants the witness, and makes the root match the last walk's group if there was one.
 func (l *ladder) measureRoom(ctx context.Context) error {
 	return l.onDisk(ctx, func(disk storage.Disk) error {
-		out, err := l.env.Cluster.Run(ctx, disk.Pod, cluster.Command{Args: fixtures.Script("ladder-room", disk.Path)})
+		args := fixtures.Script("ladder-room", disk.Path, strconv.FormatInt(l.rootGroup, 10))
+		out, err := l.env.Cluster.Run(ctx, disk.Pod, cluster.Command{Args: args})
 		if err != nil {
 			return err
 		}
@@ -51,11 +52,16 @@ func (l *ladder) measureRoom(ctx context.Context) error {
 
 // grow adds files until the tree has so many.
 func (l *ladder) grow(ctx context.Context, files int) error {
-	from := l.files
-	if files <= from {
+	if files <= l.files {
 		return nil
 	}
 	began := time.Now()
+	if l.backend.spec.MountsNFS() && l.pods > 0 {
+		if err := l.startOver(ctx); err != nil {
+			return err
+		}
+	}
+	from := l.files
 	var made batchCounter
 	defer l.tell(func(elapsed time.Duration) string {
 		done := int(made.total.Load())
@@ -81,6 +87,17 @@ func (l *ladder) grow(ctx context.Context, files int) error {
 	l.unbookedSeeding += took
 	l.costs.learnSeeding(files-from, took)
 	return nil
+}
+
+// startOver moves to an empty volume that the NFS server has never listed. The server would go on serving
+// its cached listing of the old one, and seeding through a mount is many times slower than seeding anew.
+func (l *ladder) startOver(ctx context.Context) error {
+	l.erase(ctx)
+	l.files = 0
+	if err := l.makeVolumes(ctx); err != nil {
+		return err
+	}
+	return l.measureRoom(ctx)
 }
 
 // feed streams paths to the seeding script, so that no list of them is ever held.

@@ -37,7 +37,7 @@ func (l *ladder) setUp(ctx context.Context) (err error) {
 	return err
 }
 
-func (l *ladder) makeVolumes(ctx context.Context) (err error) {
+func (l *ladder) makeVolumes(ctx context.Context) error {
 	spec := l.backend.spec
 	if spec.Kind == storage.Class {
 		spec.Class, spec.Bytes = l.options.Class, claimBytes(l.tree, l.rungs[len(l.rungs)-1], l.options.FileBytes)
@@ -45,8 +45,13 @@ func (l *ladder) makeVolumes(ctx context.Context) (err error) {
 			spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}
 		}
 	}
-	if l.volume, err = l.env.Storage.Create(ctx, l.namespace, spec); err != nil || !l.uses(policyNone) {
+	volume, err := l.env.Storage.Create(ctx, l.namespace, spec)
+	if err != nil {
 		return err
+	}
+	l.volume = volume
+	if !l.uses(policyNone) {
+		return nil
 	}
 	spec.Driver.Policy = storage.PolicyNone
 	l.policyNoneVolume, err = l.env.Storage.CreateOver(ctx, l.volume, spec)
