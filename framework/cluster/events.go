@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,9 +35,27 @@ func (c *Cluster) Events(ctx context.Context, object metav1.Object) ([]Event, er
 	return events, nil
 }
 
-// EventLines returns the object's events for a report. It works after ctx has ended, and an error becomes a line.
+// HadEvent reports whether the kubelet sent an event with the reason while it set the pod up.
+// A kubelet sends events in order, so once a container's start is known, an earlier event is too.
+func (c *Cluster) HadEvent(ctx context.Context, pod *corev1.Pod, reason string, patience time.Duration) (bool, error) {
+	var events []Event
+	has := func(reason string) bool {
+		return slices.ContainsFunc(events, func(event Event) bool { return event.Reason == reason })
+	}
+	err := Poll(ctx, patience, func(ctx context.Context) (_ bool, err error) {
+		events, err = c.Events(ctx, pod)
+		return has("Started"), err
+	})
+	if err != nil {
+		return false, fmt.Errorf("wait for the events of pod %s: %w", pod.Name, err)
+	}
+	return has(reason), nil
+}
+
+// EventLines returns the object's events for a report, without those that only precede a container's start.
+// It works after ctx has ended, and an error becomes a line.
 func (c *Cluster) EventLines(ctx context.Context, object metav1.Object) []string {
-	return c.eventLines(ctx, object, func(Event) bool { return true })
+	return c.eventLines(ctx, object, func(event Event) bool { return event.Reason != "Pulled" && event.Reason != "Created" })
 }
 
 // warnings is the tail of an error message about the object.

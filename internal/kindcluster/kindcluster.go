@@ -54,8 +54,8 @@ func (c *Cluster) Create(ctx context.Context, config *v1alpha4.Cluster, nodeImag
 	for {
 		_ = c.Delete() // The caller's own Delete reports a failure.
 		select {
-		case <-created:
-			return context.Cause(ctx)
+		case err := <-created:
+			return errors.Join(context.Cause(ctx), err)
 		case <-time.After(time.Second):
 		}
 	}

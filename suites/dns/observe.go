@@ -189,22 +189,11 @@ func (o observer) awaitWeb(ctx context.Context, address string) error {
 	return nil
 }
 
-// warning returns formingEvent if the kubelet sent it for the pod. The kubelet sends events in order,
-// so once a container's start is known, an earlier warning is too.
+// warning returns formingEvent if the kubelet sent it for the pod.
 func (s *site) warning(ctx context.Context, pod *corev1.Pod) (string, error) {
-	var events []cluster.Event
-	has := func(reason string) bool {
-		return slices.ContainsFunc(events, func(event cluster.Event) bool { return event.Reason == reason })
-	}
-	err := cluster.Poll(ctx, s.patience(), func(ctx context.Context) (_ bool, err error) {
-		events, err = s.cluster.Events(ctx, pod)
-		return has("Started"), err
-	})
-	if err != nil {
-		return "", fmt.Errorf("wait for the events of pod %s: %w", pod.Name, err)
-	}
-	if has(formingEvent) {
+	sent, err := s.cluster.HadEvent(ctx, pod, formingEvent, s.patience())
+	if sent {
 		return formingEvent, nil
 	}
-	return none, nil
+	return none, err
 }

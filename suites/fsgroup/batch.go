@@ -193,7 +193,7 @@ func (b *batch) noteStart(ctx context.Context) error {
 			more[factStart] = started
 		}
 		if s.Event != "" {
-			present, err := b.hadEvent(ctx, s.Event)
+			present, err := b.Cluster.HadEvent(ctx, b.pod, s.Event, b.node.Patience())
 			if err != nil {
 				return err
 			}
@@ -201,22 +201,6 @@ func (b *batch) noteStart(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// hadEvent waits for a container's Started event. A kubelet sends events in order, so any about the mount are there by then.
-func (b *batch) hadEvent(ctx context.Context, reason string) (bool, error) {
-	var events []cluster.Event
-	has := func(reason string) bool {
-		return slices.ContainsFunc(events, func(event cluster.Event) bool { return event.Reason == reason })
-	}
-	err := cluster.Poll(ctx, b.node.Patience(), func(ctx context.Context) (_ bool, err error) {
-		events, err = b.Cluster.Events(ctx, b.pod)
-		return has("Started"), err
-	})
-	if err != nil {
-		return false, fmt.Errorf("wait for the events of pod %s: %w", b.pod.Name, err)
-	}
-	return has(reason), nil
 }
 
 // remove deletes the pod and waits until its volumes are unmounted, which the next step depends on.
