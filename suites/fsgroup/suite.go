@@ -21,7 +21,16 @@ type suite struct {
 func New() cases.Suite { return &suite{experiments: catalogue()} }
 
 // Unbatched returns the same cases, run in series with one pod for each step. It is the baseline for benchmarks.
-func Unbatched() cases.Suite { return &suite{experiments: catalogue(), unbatched: true} }
+func Unbatched() cases.Suite {
+	experiments := catalogue()
+	for i, e := range experiments {
+		// A benchmark runs both suites on one cluster, and must not find a driver whose policy the other has changed.
+		if key := e.Volume.spec().Driver.Private; key != "" {
+			experiments[i].Volume = e.Volume.private(key + ", unbatched")
+		}
+	}
+	return &suite{experiments: experiments, unbatched: true}
+}
 
 func (*suite) Name() string { return name }
 
