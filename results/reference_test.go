@@ -1,0 +1,46 @@
+// Package results holds the reference runs, which every later version must still read whole.
+package results
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/onsi/gomega"
+
+	"github.com/podproof/podproof/framework/results"
+)
+
+func TestReferenceRunsAreWholeAndConsistent(t *testing.T) {
+	paths, err := filepath.Glob("reference/*/results.json")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("found no reference run (%v)", err)
+	}
+	for _, path := range paths {
+		t.Run(path, func(t *testing.T) {
+			g := gomega.NewWithT(t)
+			text, err := os.ReadFile(path)
+			g.Expect(err).NotTo(gomega.HaveOccurred())
+			g.Expect(string(text)).NotTo(gomega.MatchRegexp(`/(root|home|Users|work)/|\.tar\b`), "a local path")
+
+			var run results.Run
+			decoder := json.NewDecoder(strings.NewReader(string(text)))
+			decoder.DisallowUnknownFields()
+			g.Expect(decoder.Decode(&run)).To(gomega.Succeed())
+			g.Expect(run.Interrupted).To(gomega.BeFalse())
+			g.Expect(run.Complete).To(gomega.Equal(run.Count(results.NotRun) == 0))
+			for _, record := range run.Cases {
+				if record.Verdict == results.Pass {
+					g.Expect(record.Expected).NotTo(gomega.BeEmpty(), record.ID)
+					g.Expect(results.Compare(record.Expected, record.Observed)).To(gomega.BeEmpty(), record.ID)
+					continue
+				}
+				g.Expect(record.Verdict).To(gomega.BeElementOf(results.NotRun, results.NotApplicable), record.ID)
+				g.Expect(record.Reason).NotTo(gomega.BeEmpty(), record.ID)
+				g.Expect(record.Claims).To(gomega.BeEmpty(), "%s leaves a claim unproved", record.ID)
+			}
+		})
+	}
+}
