@@ -31,5 +31,7 @@ kubeadmConfigPatches:
     eventRecordQPS: 1000
     eventBurst: 2000
     maxPods: 250
+    # From 1.35 a kubelet refuses a cgroup v1 host without this. Before 1.31 kubeadm warns of it and goes on.
+    failCgroupV1: false
     # A volume of a driver that may need attaching waits for the next of these updates.
     nodeStatusUpdateFrequency: 2s

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/podproof/podproof/framework/cluster"
-	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/images"
 	"github.com/podproof/podproof/internal/session"
 )
 
@@ -61,14 +61,6 @@ func writeJSON[T any](w io.Writer, value T) error {
 	return encoder.Encode(value)
 }
 
-func addSelectionFlags(flags *pflag.FlagSet) *results.Selection {
-	selection := &results.Selection{}
-	flags.StringSliceVar(&selection.Suites, "suite", nil, "only these suites: fsgroup, dns, scale")
-	flags.StringSliceVar(&selection.Focus, "focus", nil, "only cases whose id matches this `ID_GLOB`, in which * crosses slashes; repeatable")
-	flags.StringVar(&selection.LabelFilter, "label-filter", "", "only cases whose labels pass this Ginkgo `expression`, such as 'claims && !nfs'")
-	return selection
-}
-
 // addImagesFlag returns a function that gives the flag's value, or else the environment's.
 func addImagesFlag(flags *pflag.FlagSet) func() (session.ImagePath, error) {
 	var path session.ImagePath
@@ -89,8 +81,7 @@ func addEmulationFlag(flags *pflag.FlagSet, emulation *session.Emulation) {
 }
 
 func addKubernetesFlag(flags *pflag.FlagSet, minor *string) {
-	*minor = session.DefaultKubernetes
-	flags.Var(oneOf(minor, session.DefaultKubernetes), "k8s", "minor version of Kubernetes")
+	flags.Var(oneOf(minor, images.Minors()...), "k8s", "minor version of Kubernetes (default the newest)")
 }
 
 // overrides is the repeatable --image ROLE=REF_OR_ARCHIVE.

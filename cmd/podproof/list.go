@@ -8,8 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/podproof/podproof/framework/cases"
-	"github.com/podproof/podproof/suites"
-	"github.com/podproof/podproof/suites/scale"
 )
 
 func listCommand(all catalogue) *cobra.Command {
@@ -19,14 +17,10 @@ func listCommand(all catalogue) *cobra.Command {
 		Example: "  podproof list --label-filter claims\n  podproof list --suite dns -o json",
 		Args:    cobra.NoArgs,
 	}
-	ladder := scale.DefaultOptions()
-	selection, output := addSelectionFlags(command.Flags()), addFormatFlag(command.Flags())
-	addScaleFlags(command.Flags(), &ladder)
+	chosen, output := addSelectionFlags(command.Flags(), all), addFormatFlag(command.Flags())
+	addScaleFlags(command.Flags(), &chosen.ladder)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		if err := ladder.Validate(); err != nil {
-			return err
-		}
-		plan, err := suites.Select(all(ladder), *selection)
+		plan, err := chosen.plan()
 		if err != nil {
 			return err
 		}

@@ -86,7 +86,9 @@ func TestLiveWrongExpectationFailsOnAPulledImage(t *testing.T) {
 func serveShellImage(t *testing.T, cacheDir string) string {
 	t.Helper()
 	g := gomega.NewWithT(t)
-	built, err := lab.Build(t.Context(), cacheDir, session.DefaultKubernetes, func(message string) { t.Log(message) })
+	release, err := lab.Release(lab.DefaultMinor)
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	built, err := lab.Build(t.Context(), cacheDir, release, func(message string) { t.Log(message) })
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	set, _, err := built.Images()
 	g.Expect(err).NotTo(gomega.HaveOccurred())

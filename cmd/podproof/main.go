@@ -26,6 +26,8 @@ func main() {
 	os.Exit(execute(interruptible(), suites.All, os.Args[1:], os.Stdout, os.Stderr))
 }
 
+var errInterrupted = errors.New("interrupted")
+
 // interruptible ends its context at the first signal, and the process at the second.
 func interruptible() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
@@ -34,7 +36,7 @@ func interruptible() context.Context {
 	go func() {
 		<-signals
 		fmt.Fprintln(os.Stderr, "\ninterrupted: saving the results and tearing down; Ctrl-C again leaves at once")
-		cancel(errors.New("interrupted"))
+		cancel(errInterrupted)
 		<-signals
 		fmt.Fprintln(os.Stderr, "\n`podproof cleanup` removes what is left")
 		os.Exit(session.ExitInterrupted)

@@ -27,20 +27,24 @@ func TestBadInputExitsWith2AndCreatesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, args := range map[string][]string{
-		"unknown command":                  {"walk"},
-		"unknown flag":                     {"run", "--fokus", "x"},
-		"one of auto, registry, local":     {"run", "--images", "remote"},
-		"one of 1.34":                      {"run", "--k8s", "1.2"},
-		"the roles are node, shell":        {"run", "--image", "nfs=x"},
-		"shell=REFERENCE":                  {"run", "--image", "shell"},
-		"given twice":                      {"run", "--image", "shell=a", "--image", "shell=b"},
-		"no selected case matches":         {"run", "--focus", "nothing/*"},
-		"there is no suite":                {"list", "--suite", "storage"},
-		"no-such-fault":                    {"run", "--lab-fault", "no-such-fault"},
-		`no cluster "../x"; it has: none`:  {"run", "--reuse", "../x"},
-		`no cluster "kind"; it has: none`:  {"cleanup", "kind"},
-		"holds the results of another run": {"run", "--out", taken},
-		"name another with --out":          {"run", "--out", filepath.Join(earlier, "below")},
+		"unknown command":                   {"walk"},
+		"unknown flag":                      {"run", "--fokus", "x"},
+		"one of auto, registry, local":      {"run", "--images", "remote"},
+		"one of 1.29, 1.30, 1.31":           {"run", "--k8s", "1.2"},
+		"the roles are node, shell":         {"run", "--image", "nfs=x"},
+		"shell=REFERENCE":                   {"run", "--image", "shell"},
+		"none of the others can be":         {"run", "--reuse", "x", "--k8s", "1.31"},
+		"give one of them":                  {"run", "--k8s", "1.31", "--k8s-binaries", "bin"},
+		"needs --images local":              {"run", "--images", "registry", "--k8s-binaries", "bin"},
+		"name a file, single-node or multi": {"run", "--kind-config", "two-nodes"},
+		"given twice":                       {"run", "--image", "shell=a", "--image", "shell=b"},
+		"no selected case matches":          {"run", "--focus", "nothing/*"},
+		"there is no suite":                 {"list", "--suite", "storage"},
+		"no-such-fault":                     {"run", "--lab-fault", "no-such-fault"},
+		`no cluster "../x"; it has: none`:   {"run", "--reuse", "../x"},
+		`no cluster "kind"; it has: none`:   {"cleanup", "kind"},
+		"holds the results of another run":  {"run", "--out", taken},
+		"name another with --out":           {"run", "--out", filepath.Join(earlier, "below")},
 	} {
 		t.Run(want, func(t *testing.T) {
 			g, work := gomega.NewWithT(t), t.TempDir()

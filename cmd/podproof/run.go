@@ -19,8 +19,6 @@ import (
 	"github.com/podproof/podproof/internal/labdriver"
 	"github.com/podproof/podproof/internal/report"
 	"github.com/podproof/podproof/internal/session"
-	"github.com/podproof/podproof/suites"
-	"github.com/podproof/podproof/suites/scale"
 )
 
 func runCommand(all catalogue) *cobra.Command {
@@ -30,14 +28,15 @@ func runCommand(all catalogue) *cobra.Command {
 		Example: `  podproof run
   podproof run --label-filter claims
   podproof run --focus 'fsgroup/volume/*' --keep
+  podproof run --k8s 1.31,1.32 --out matrix
   podproof run --suite scale --files 1000,10000`,
 		Args: cobra.NoArgs,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	options, ladder := session.Options{Overrides: overrides{}}, scale.DefaultOptions()
-	selection := addSelectionFlags(flags)
-	addKubernetesFlag(flags, &options.Kubernetes)
+	options := session.Options{Overrides: overrides{}}
+	chosen := addSelectionFlags(flags, all)
+	versions := addVersionFlags(flags, &options)
 	imagePath := addImagesFlag(flags)
 	flags.Var(overrides(options.Overrides), "image", "the image for one role; repeatable")
 	addEmulationFlag(flags, &options.Emulation)
@@ -47,21 +46,24 @@ func runCommand(all catalogue) *cobra.Command {
 	flags.BoolVar(&options.Keep, "keep", false, "leave the cluster standing")
 	flags.StringVar(&options.Reuse, "reuse", "", "run on the kept cluster of this `NAME`, and keep it")
 	flags.StringVar(&options.Fault, "lab-fault", "", "give the lab driver this deliberate `FAULT`, to see the cases catch it")
-	addScaleFlags(flags, &ladder)
+	addScaleFlags(flags, &chosen.ladder)
+	for _, shaping := range []string{"k8s", "k8s-binaries", "kind-config"} {
+		command.MarkFlagsMutuallyExclusive("reuse", shaping)
+	}
 
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		if options.Images, err = imagePath(); err != nil {
 			return err
 		}
-		if err := errors.Join(ladder.Validate(), labdriver.CheckFault(options.Fault)); err != nil {
+		if err := labdriver.CheckFault(options.Fault); err != nil {
 			return err
 		}
-		plan, err := suites.Select(all(ladder), *selection)
+		plan, err := chosen.plan()
 		if err != nil {
 			return err
 		}
 		if plan.Has(cases.LabelTimed) {
-			options.Files = slices.Max(ladder.Files)
+			options.Files = slices.Max(chosen.ladder.Files)
 		}
 		if options.CacheDir, err = cache.Dir(); err != nil {
 			return broken(err)
@@ -70,7 +72,11 @@ func runCommand(all catalogue) *cobra.Command {
 			options.OutDir = filepath.Join("results", "runs", fmt.Sprintf("%s-%d", time.Now().Format("20060102-150405"), os.Getpid()))
 		}
 		options.Progress = progressTo(command.ErrOrStderr())
-		run, err := session.RunWithGinkgo(command.Context(), options, plan)
+		ctx, several := versions.choose(command.Context(), &options)
+		if several {
+			return versions.runEach(command, options, *output)
+		}
+		run, err := session.RunWithGinkgo(ctx, options, plan)
 		if run != nil {
 			err = errors.Join(err, printRun(command.OutOrStdout(), run, *output))
 			options.Progress("results: " + filepath.Join(options.OutDir, results.FileName))

@@ -70,7 +70,7 @@ func (l *Lab) Machine(ctx context.Context, set images.Set) (Machine, error) {
 	if err != nil {
 		return Machine{}, err
 	}
-	dir, err := l.store.Get(ctx, "emulated-disk", slices.Concat(layers, prints, []string{diskSize, diskInodes}), func(dir string) error {
+	dir, err := l.store.Get(ctx, "emulated-disk-"+l.release.version, slices.Concat(layers, prints, []string{diskSize, diskInodes}), func(dir string) error {
 		return buildDisk(ctx, dir, layers, list)
 	})
 	return Machine{filepath.Join(kernel, "vmlinuz"), filepath.Join(dir, "initramfs"), filepath.Join(dir, "disk.img")}, err

@@ -13,9 +13,6 @@ import (
 	"github.com/podproof/podproof/internal/images"
 )
 
-// Debian 13's etcd. kubeadm chooses etcd's flags by this tag.
-const etcdTag = "3.5.16-0"
-
 // recipe is an image as a stack of cached layers.
 type recipe struct {
 	version    string
@@ -63,7 +60,7 @@ func (l *Lab) NodeImage(ctx context.Context) (images.Image, error) {
 	if err != nil {
 		return images.Image{}, err
 	}
-	return recipe{"node:v" + l.release.version, []string{"/usr/local/lib/podproof/entrypoint"}, layers}.assemble(cluster.RoleNode)
+	return recipe{"node:" + l.release.tag(), []string{"/usr/local/lib/podproof/entrypoint"}, layers}.assemble(cluster.RoleNode)
 }
 
 func (l *Lab) nodeLayers(ctx context.Context) ([]string, error) {
@@ -106,7 +103,7 @@ func (l *Lab) systemImages() (everywhere, controlPlane []images.Image, err error
 	}
 	// conda-forge links these programs against glibc.
 	kubernetes := func(program string) images.Image {
-		return named("registry.k8s.io/"+program+":v"+l.release.version, nil, debian, layerIn(l.kubernetes, program))
+		return named("registry.k8s.io/"+program+":"+l.release.tag(), nil, debian, layerIn(l.kubernetes, program))
 	}
 	everywhere = []images.Image{
 		named("localhost/podproof/pause:lab", []string{"/pause", "-P"}, layerIn(l.userland, "pause")),
@@ -114,7 +111,7 @@ func (l *Lab) systemImages() (everywhere, controlPlane []images.Image, err error
 		kubernetes("kube-proxy"),
 	}
 	controlPlane = []images.Image{
-		named("registry.k8s.io/etcd:"+etcdTag, nil, debian),
+		named("registry.k8s.io/etcd:"+l.release.etcdTag(), nil, l.etcdLayer()),
 		kubernetes("kube-apiserver"), kubernetes("kube-controller-manager"), kubernetes("kube-scheduler"),
 	}
 	return everywhere, controlPlane, err
@@ -131,7 +128,7 @@ func (l *Lab) systemArchives(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return l.store.Get(ctx, "system-images", inputs, func(dir string) error {
+	return l.store.Get(ctx, "system-images-"+l.release.version, inputs, func(dir string) error {
 		return errors.Join(
 			saveArchive(filepath.Join(dir, "worker.tar"), everywhere),
 			saveArchive(filepath.Join(dir, "control-plane.tar"), controlPlane))

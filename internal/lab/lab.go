@@ -23,19 +23,15 @@ var files embed.FS
 // Lab holds the cached parts that images are assembled from.
 type Lab struct {
 	store   cache.Store
-	release release
+	release Kubernetes
 	// Each of these is a cache entry's folder.
-	nodeRoot, userland, musl, kubernetes, tools string
+	nodeRoot, userland, musl, kubernetes, etcd, tools string
 }
 
 // Build makes the parts that the cache lacks. Only this, and the emulated node's kernel, needs a network.
-func Build(ctx context.Context, cacheDir, minor string, progress func(string)) (*Lab, error) {
+func Build(ctx context.Context, cacheDir string, release Kubernetes, progress func(string)) (*Lab, error) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != Architecture {
 		return nil, fmt.Errorf("the lab needs linux/%s, not %s/%s; use --images registry", Architecture, runtime.GOOS, runtime.GOARCH)
-	}
-	release, ok := releases[minor]
-	if !ok {
-		return nil, fmt.Errorf("the lab cannot build Kubernetes %s", minor)
 	}
 	lab := &Lab{store: cache.Store{Dir: filepath.Join(cacheDir, "lab"), Progress: progress}, release: release}
 	group, ctx := errgroup.WithContext(ctx)
@@ -43,7 +39,8 @@ func Build(ctx context.Context, cacheDir, minor string, progress func(string)) (
 		&lab.nodeRoot:   lab.buildNodeRoot,
 		&lab.userland:   lab.buildUserland,
 		&lab.musl:       lab.buildMusl,
-		&lab.kubernetes: lab.fetchKubernetes,
+		&lab.kubernetes: lab.buildKubernetes,
+		&lab.etcd:       lab.buildEtcd,
 		&lab.tools:      lab.buildTools,
 	} {
 		group.Go(func() (err error) {

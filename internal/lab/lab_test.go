@@ -29,7 +29,7 @@ func TestOnlyThePatchCarriesTheLab(t *testing.T) {
 		g.Expect(err).NotTo(gomega.HaveOccurred())
 		stock, err := yaml.Marshal(config)
 		g.Expect(err).NotTo(gomega.HaveOccurred())
-		g.Expect(patch(config, "/archives", t.TempDir())).To(gomega.Succeed())
+		g.Expect(patch(config, releases[DefaultMinor], "/archives", t.TempDir())).To(gomega.Succeed())
 		patched, err := yaml.Marshal(config)
 		g.Expect(err).NotTo(gomega.HaveOccurred())
 		for _, word := range labOnly {

@@ -2,7 +2,9 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -11,6 +13,26 @@ import (
 
 // SharedDirectory is the same directory on every native node of a lab cluster.
 const SharedDirectory = "/var/lib/podproof-shared"
+
+// Check says why the lab cannot build the cluster that a user's config describes.
+func Check(config *v1alpha4.Cluster) error {
+	controlPlanes := 0
+	for i := range config.Nodes {
+		if config.Nodes[i].Role != v1alpha4.WorkerRole {
+			controlPlanes++
+		}
+	}
+	network := config.Networking
+	switch {
+	case controlPlanes > 1:
+		return errors.New("the lab has no load balancer, so it takes one control plane")
+	case network.IPFamily != "" && network.IPFamily != v1alpha4.IPv4Family, network.PodSubnet != "" && network.PodSubnet != "10.244.0.0/16":
+		return errors.New("the lab's pod network is 10.244.0.0/16; remove ipFamily and podSubnet")
+	case network.KubeProxyMode != "" && network.KubeProxyMode != v1alpha4.NFTablesProxyMode:
+		return errors.New("the lab runs kube-proxy in nftables mode; remove kubeProxyMode")
+	}
+	return nil
+}
 
 // Adapt readies the sandbox for a new cluster, and changes a stock kind config into the lab's.
 func (l *Lab) Adapt(ctx context.Context, sandbox *Sandbox, config *v1alpha4.Cluster) error {
@@ -21,10 +43,10 @@ func (l *Lab) Adapt(ctx context.Context, sandbox *Sandbox, config *v1alpha4.Clus
 	if err != nil {
 		return err
 	}
-	return patch(config, archives, sandbox.dir)
+	return patch(config, l.release, archives, sandbox.dir)
 }
 
-func patch(config *v1alpha4.Cluster, archives, stateDir string) error {
+func patch(config *v1alpha4.Cluster, release Kubernetes, archives, stateDir string) error {
 	mounts := []v1alpha4.Mount{{HostPath: archives, ContainerPath: "/kind/images", Readonly: true}}
 	for name, onNode := range map[string]string{"hosts": "/kind/hosts", "shared": SharedDirectory} {
 		dir := filepath.Join(stateDir, name)
@@ -35,8 +57,13 @@ func patch(config *v1alpha4.Cluster, archives, stateDir string) error {
 	}
 	config.Networking.DisableDefaultCNI = true
 	config.Networking.KubeProxyMode = v1alpha4.NFTablesProxyMode
+	if !release.atLeast("1.31") {
+		gates := map[string]bool{"NFTablesProxyMode": true}
+		maps.Copy(gates, config.FeatureGates)
+		config.FeatureGates = gates
+	}
 	config.KubeadmConfigPatches = append(config.KubeadmConfigPatches,
-		fmt.Sprintf(embedded("cluster-patch.yaml"), etcdTag, coreDNSVersion), embedded("kubelet-patch.yaml"))
+		fmt.Sprintf(embedded("cluster-patch.yaml"), release.etcdTag(), coreDNSVersion), embedded("kubelet-patch.yaml"))
 	for i := range config.Nodes {
 		config.Nodes[i].ExtraMounts = append(config.Nodes[i].ExtraMounts, mounts...)
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/lab"
-	kindconfigs "github.com/podproof/podproof/kind-configs"
 )
 
 // nfsNodes is found in the background, because it may mean booting a machine.
@@ -127,11 +126,7 @@ func (s *session) joinDetails(ctx context.Context) (lab.Join, error) {
 	if _, err := fmt.Sscanf(command, "kubeadm join %s --token %s --discovery-token-ca-cert-hash %s", &join.Endpoint, &join.Token, &join.CAHash); err != nil {
 		return lab.Join{}, fmt.Errorf("read kubeadm's join command: %w", err)
 	}
-	config, err := kindconfigs.Load(kindconfigs.SingleNode)
-	if err != nil {
-		return lab.Join{}, err
-	}
-	join.DNSSearch = strings.Join(*config.Networking.DNSSearch, "")
+	join.DNSSearch = strings.Join(*s.config.Networking.DNSSearch, "")
 	join.ControlPlane, err = s.nodes[0].Address()
 	return join, err
 }

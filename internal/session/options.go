@@ -38,12 +38,14 @@ const (
 	EmulationWithServer Emulation = "with-server"
 )
 
-// DefaultKubernetes is the minor version of a cluster unless another is asked for.
-const DefaultKubernetes = "1.34"
-
 // Options are a run's flags.
 type Options struct {
+	// Kubernetes is a minor version. If it is empty, the image path's default is used.
 	Kubernetes string
+	// Binaries is a folder of Kubernetes' programs for the lab to use instead.
+	Binaries string
+	// KindConfig is a profile's name or a file. If it is empty, the cases choose the profile.
+	KindConfig string
 	Images     ImagePath
 	// Overrides holds a reference or an archive for some roles.
 	Overrides map[cluster.Role]string
@@ -74,7 +76,7 @@ func DefaultImagePath() (ImagePath, error) {
 func DefaultOptions() (Options, error) {
 	path, pathErr := DefaultImagePath()
 	cacheDir, cacheErr := cache.Dir()
-	return Options{Kubernetes: DefaultKubernetes, Images: path, Emulation: EmulationAuto, CacheDir: cacheDir}, errors.Join(pathErr, cacheErr)
+	return Options{Images: path, Emulation: EmulationAuto, CacheDir: cacheDir}, errors.Join(pathErr, cacheErr)
 }
 
 // Resolve turns auto into one of the two paths, and says why.

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
@@ -22,7 +23,6 @@ import (
 	"github.com/podproof/podproof/internal/images"
 	"github.com/podproof/podproof/internal/kindcluster"
 	"github.com/podproof/podproof/internal/lab"
-	kindconfigs "github.com/podproof/podproof/kind-configs"
 	"github.com/podproof/podproof/suites"
 )
 
@@ -32,6 +32,7 @@ type session struct {
 	plan    *suites.Plan
 	runID   string
 
+	config    *v1alpha4.Cluster
 	supply    *supply
 	site      *site
 	nodes     []kindcluster.Node
@@ -89,18 +90,19 @@ func (s *session) prepare(ctx context.Context) (err error) {
 		if s.site, err = openSite(o.CacheDir, o.Reuse); err != nil {
 			return err
 		}
-		o.Images, o.Kubernetes, o.Keep = s.site.record.Images, s.site.record.Kubernetes, true
-	} else {
-		var why string
-		o.Images, why = o.Images.Resolve(ctx)
-		o.Progress(fmt.Sprintf("images: %s, %s", o.Images, why))
+		o.Images, o.Kubernetes, o.Binaries, o.Keep = s.site.record.Images, s.site.record.Kubernetes, s.site.record.Binaries, true
+	} else if err := o.choosePath(ctx); err != nil {
+		return InputError{err}
+	}
+	if s.config, err = s.kindConfig(); err != nil {
+		return InputError{err}
 	}
 	inLab := o.Images == ImagesLocal
 	emulated := inLab && o.Emulation != EmulationOff && s.plan.Has(cases.LabelNFS)
 	if err := doctor.Err(doctor.Host(ctx, doctor.Needs{Lab: inLab, EmulatedNode: emulated, Files: o.Files, CacheDir: o.CacheDir})); err != nil {
 		return err
 	}
-	record := siteRecord{Images: o.Images, Engine: engine.Podman, Kubernetes: o.Kubernetes}
+	record := siteRecord{Images: o.Images, Engine: engine.Podman, Kubernetes: o.Kubernetes, Binaries: o.Binaries}
 	if inLab {
 		s.supply, err = labSupply(ctx, *o)
 	} else {
@@ -124,24 +126,16 @@ func (s *session) prepare(ctx context.Context) (err error) {
 }
 
 func (s *session) create(ctx context.Context) error {
-	profile := kindconfigs.SingleNode
-	if s.plan.Has(cases.LabelMultiNode) {
-		profile = kindconfigs.MultiNode
-	}
-	config, err := kindconfigs.Load(profile)
-	if err != nil {
-		return err
-	}
 	if s.supply.lab != nil {
-		if err := s.supply.lab.Adapt(ctx, s.site.sandbox, config); err != nil {
+		if err := s.supply.lab.Adapt(ctx, s.site.sandbox, s.config); err != nil {
 			return err
 		}
 	}
 	if err := s.supply.loadNode(ctx, s.site.engine, s.options.Progress); err != nil {
 		return fmt.Errorf("get the node image: %w", err)
 	}
-	s.options.Progress(fmt.Sprintf("creating kind cluster %s (%s, %s)", s.site.name, profile, s.site.engine.Name))
-	return s.site.kind.Create(ctx, config, s.supply.node.Name)
+	s.options.Progress(fmt.Sprintf("creating kind cluster %s (%s, nodes: %d)", s.site.name, s.site.engine.Name, len(s.config.Nodes)))
+	return s.site.kind.Create(ctx, s.config, s.supply.node.Name)
 }
 
 // connect loads the images, waits for the cluster, and starts finding nodes for NFS in the background.

@@ -37,6 +37,7 @@ type siteRecord struct {
 	Images     ImagePath `json:"images"`
 	Engine     string    `json:"engine"`
 	Kubernetes string    `json:"kubernetes"`
+	Binaries   string    `json:"binaries,omitempty"`
 	Kept       bool      `json:"kept"`
 }
 

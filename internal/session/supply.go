@@ -56,15 +56,16 @@ func loadOverrides(ctx context.Context, o Options, architecture string) (images.
 }
 
 func labSupply(ctx context.Context, o Options) (*supply, error) {
-	if _, ok := o.Overrides[cluster.RoleNode]; ok {
-		return nil, InputError{errors.New("the lab builds its own node image; use --images registry with --image node=")}
-	}
 	given, err := loadOverrides(ctx, o, lab.Architecture)
 	if err != nil {
 		return nil, err
 	}
+	release, err := o.labKubernetes(ctx)
+	if err != nil {
+		return nil, InputError{err}
+	}
 	s := &supply{}
-	if s.lab, err = lab.Build(ctx, o.CacheDir, o.Kubernetes, o.Progress); err != nil {
+	if s.lab, err = lab.Build(ctx, o.CacheDir, release, o.Progress); err != nil {
 		return nil, err
 	}
 	if s.pods, s.missing, err = s.lab.Images(); err != nil {

@@ -27,7 +27,7 @@ func TestTheLabDriverNeverStandsInOnTheRegistryPath(t *testing.T) {
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	g.Expect(remote.Write(tag, image)).To(gomega.Succeed())
 	options := Options{
-		Kubernetes: DefaultKubernetes, CacheDir: t.TempDir(), Progress: func(string) {},
+		CacheDir: t.TempDir(), Progress: func(string) {},
 		Overrides: map[cluster.Role]string{cluster.RoleNFSServer: present, cluster.RoleHelper: present},
 	}
 	arm := engine.Engine{Architecture: "arm64"}
