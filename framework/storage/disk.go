@@ -54,18 +54,26 @@ func (s *Storage) diskPod(ctx context.Context, node cluster.Node) (*corev1.Pod, 
 		in = s.nfs
 	}
 	return once(ctx, in, "the disk pod of "+node.Name, func(ctx context.Context) (*corev1.Pod, error) {
-		image, err := s.cluster.Image(cluster.RoleShell)
+		pod, err := s.newDiskPod(ctx, node)
 		if err != nil {
 			return nil, err
 		}
-		namespace, err := s.namespace(ctx)
-		if err != nil {
-			return nil, err
-		}
-		pod := cluster.IdlePod(namespace, "disk-"+shortHash(node.Name), node, image)
-		s.mountRoots(pod, "/")
 		return pod, in.startPod(ctx, layerDisks, pod, node)
 	})
+}
+
+func (s *Storage) newDiskPod(ctx context.Context, node cluster.Node) (*corev1.Pod, error) {
+	image, err := s.cluster.Image(cluster.RoleShell)
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := s.namespace(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pod := cluster.IdlePod(namespace, "disk-"+shortHash(node.Name), node, image)
+	s.mountRoots(pod, "/")
+	return pod, nil
 }
 
 // directory returns the volume's own directory in the area, which exists and is empty.
@@ -81,15 +89,13 @@ func (s *Storage) directory(ctx context.Context, in *scope, where area, number i
 		for i := range paths {
 			paths[i] = path.Join(where.path, directoryName(first+int64(i)))
 		}
-		return s.makeDirectories(ctx, pod, paths...)
+		_, err := s.cluster.Run(ctx, pod, cluster.Command{Args: mkdir(paths...)})
+		return err
 	})
 	return Disk{Pod: pod, Path: path.Join(where.path, directoryName(number))}, err
 }
 
-func (s *Storage) makeDirectories(ctx context.Context, pod *corev1.Pod, paths ...string) error {
-	_, err := s.cluster.Run(ctx, pod, cluster.Command{Args: append([]string{"mkdir", "-p", "-m", "0755"}, paths...)})
-	return err
-}
+func mkdir(paths ...string) []string { return append([]string{"mkdir", "-p", "-m", "0755"}, paths...) }
 
 func directoryName(number int64) string { return "v" + strconv.FormatInt(number, 10) }
 

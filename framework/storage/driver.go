@@ -11,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/e2e-framework/klient/k8s"
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/podproof/podproof/framework/cluster"
@@ -141,20 +142,28 @@ func (s *Storage) driverPod(ctx context.Context, base string, d Driver, images m
 	return pod, nil
 }
 
-func (s *Storage) startPlugin(ctx context.Context, d Driver, node cluster.Node) error {
+func (s *Storage) pluginPod(ctx context.Context, d Driver, node cluster.Node) (*corev1.Pod, error) {
 	pod, err := s.driverPod(ctx, "csi-node", d,
 		map[cluster.Role]cluster.Role{cluster.RoleNFSPlugin: d.role(), cluster.RoleRegistrar: cluster.RoleRegistrar})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	name := s.driverName(d)
 	pod.Name += "-" + shortHash(node.Name)
-	setEnv(pod, "DRIVER_NAME", name)
+	setEnv(pod, "DRIVER_NAME", s.driverName(d))
 	setEnv(pod, "SOCKET_DIRECTORY", s.socketDirectory(d))
 	pod.Spec.Containers[0].Args = append(pod.Spec.Containers[0].Args, s.options.labFlags(d)...)
 	if d.Backing == BackingDirectory {
 		s.mountRoots(pod, backingRoot)
 	}
+	return pod, nil
+}
+
+func (s *Storage) startPlugin(ctx context.Context, d Driver, node cluster.Node) error {
+	pod, err := s.pluginPod(ctx, d, node)
+	if err != nil {
+		return err
+	}
+	name := s.driverName(d)
 	if err := s.scopeOf(d).startPod(ctx, layerDrivers, pod, node); err != nil {
 		return err
 	}
@@ -186,8 +195,12 @@ func (o Options) labFlags(d Driver) []string {
 	return flags
 }
 
+func (s *Storage) provisionerPod(ctx context.Context, d Driver) (*corev1.Pod, error) {
+	return s.driverPod(ctx, "csi-provisioner", d, map[cluster.Role]cluster.Role{cluster.RoleProvisioner: cluster.RoleProvisioner})
+}
+
 func (s *Storage) startProvisioner(ctx context.Context, d Driver, node cluster.Node) error {
-	pod, err := s.driverPod(ctx, "csi-provisioner", d, map[cluster.Role]cluster.Role{cluster.RoleProvisioner: cluster.RoleProvisioner})
+	pod, err := s.provisionerPod(ctx, d)
 	if err != nil {
 		return err
 	}
@@ -198,13 +211,21 @@ func (s *Storage) startProvisioner(ctx context.Context, d Driver, node cluster.N
 }
 
 func (s *Storage) grantProvisioners(ctx context.Context) error {
-	objects, err := s.render(ctx, "csi-rbac", nil)
+	objects, err := s.provisionerRights(ctx)
 	if err != nil {
 		return err
 	}
+	return s.native.create(ctx, layerAccess, objects...)
+}
+
+func (s *Storage) provisionerRights(ctx context.Context) ([]k8s.Object, error) {
+	objects, err := s.render(ctx, "csi-rbac", nil)
+	if err != nil {
+		return nil, err
+	}
 	account, err := find[*corev1.ServiceAccount](objects)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	name := account.Namespace + "-" + account.Name
 	for _, object := range objects {
@@ -215,7 +236,7 @@ func (s *Storage) grantProvisioners(ctx context.Context) error {
 			object.Name, object.RoleRef.Name, object.Subjects[0].Namespace = name, name, account.Namespace
 		}
 	}
-	return s.native.create(ctx, layerAccess, objects...)
+	return objects, nil
 }
 
 func setEnv(pod *corev1.Pod, name, value string) {

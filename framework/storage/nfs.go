@@ -23,25 +23,31 @@ func (s *Storage) exportedDirectory() string { return path.Join(s.runRoot(), "nf
 // from the node, whose resolver knows no Service.
 func (s *Storage) nfsServer(ctx context.Context, node cluster.Node) (string, error) {
 	return once(ctx, s.nfs, "the NFS server", func(ctx context.Context) (string, error) {
-		objects, err := s.render(ctx, "nfs-server", map[cluster.Role]cluster.Role{cluster.RoleNFSServer: cluster.RoleNFSServer})
+		pod, others, err := s.nfsServerObjects(ctx)
 		if err != nil {
 			return "", err
 		}
-		pod, err := find[*corev1.Pod](objects)
+		service, err := find[*corev1.Service](others)
 		if err != nil {
 			return "", err
 		}
-		service, err := find[*corev1.Service](objects)
-		if err != nil {
-			return "", err
-		}
-		others := slices.DeleteFunc(objects, func(object k8s.Object) bool { return object == k8s.Object(pod) })
 		if err := s.nfs.create(ctx, layerServer, others...); err != nil {
 			return "", err
 		}
-		setHostPath(pod, "export", s.exportedDirectory())
 		return service.Spec.ClusterIP, s.nfs.startPod(ctx, layerServer, pod, node)
 	})
+}
+
+func (s *Storage) nfsServerObjects(ctx context.Context) (pod *corev1.Pod, others []k8s.Object, err error) {
+	objects, err := s.render(ctx, "nfs-server", map[cluster.Role]cluster.Role{cluster.RoleNFSServer: cluster.RoleNFSServer})
+	if err != nil {
+		return nil, nil, err
+	}
+	if pod, err = find[*corev1.Pod](objects); err != nil {
+		return nil, nil, err
+	}
+	setHostPath(pod, "export", s.exportedDirectory())
+	return pod, slices.DeleteFunc(objects, func(object k8s.Object) bool { return object == k8s.Object(pod) }), nil
 }
 
 func nfsMountOptions(spec Spec) []string {

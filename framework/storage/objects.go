@@ -26,73 +26,87 @@ const (
 
 // declare creates the volume's objects, fills in its Source, and waits for a claim that can bind without a pod.
 func (s *Storage) declare(ctx context.Context, v *Volume) error {
-	switch {
-	case v.spec.is(Class):
-		return s.declareOnClass(ctx, v)
-	case v.spec.is(CSIDynamic):
-		if err := v.scope.create(ctx, layerVolumes, s.class(v)); err != nil {
+	waitsForPod := false
+	if v.spec.is(Class) {
+		var err error
+		if waitsForPod, err = s.waitsForPod(ctx, v.spec.Class); err != nil {
 			return err
 		}
-		claim := s.claim(v, v.name)
-		// The binder would add this itself, but a whole period later if it sees the claim before the class.
-		claim.Annotations = map[string]string{provisionerAnnotation: s.driverName(v.spec.Driver)}
-		return s.declareClaim(ctx, v, claim, true)
-	case v.spec.isHandMadePV():
-		return s.declareHandMade(ctx, v)
 	}
-	source := s.persistentSource(v)
-	v.Source = corev1.VolumeSource{HostPath: source.HostPath, NFS: source.NFS}
-	if csi := source.CSI; csi != nil {
-		v.Source.CSI = &corev1.CSIVolumeSource{Driver: csi.Driver, ReadOnly: &csi.ReadOnly, VolumeAttributes: csi.VolumeAttributes}
-		if csi.FSType != "" {
-			v.Source.CSI.FSType = &csi.FSType
+	class, claim := s.sketch(v)
+	if class != nil {
+		if err := v.scope.create(ctx, layerVolumes, class); err != nil {
+			return err
 		}
 	}
-	return nil
+	if claim == nil {
+		return nil
+	}
+	if err := v.scope.create(ctx, layerClaims, claim); err != nil || waitsForPod {
+		return err
+	}
+	// The PV comes second, and names the claim by UID. The binder answers that at once, as it does for
+	// a provisioner. In any other order it may see one half alone and wait for its next period.
+	if v.spec.isHandMadePV() {
+		if err := v.scope.create(ctx, layerVolumes, s.handMadePV(v, claim)); err != nil {
+			return err
+		}
+	}
+	return s.awaitPV(ctx, v, claim.Name)
 }
 
-func (s *Storage) declareOnClass(ctx context.Context, v *Volume) error {
-	class, err := s.cluster.API.StorageV1().StorageClasses().Get(ctx, v.spec.Class, metav1.GetOptions{})
+func (s *Storage) waitsForPod(ctx context.Context, name string) (bool, error) {
+	class, err := s.cluster.API.StorageV1().StorageClasses().Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return cluster.UnavailableError(fmt.Sprintf("the cluster has no class %q; kubectl get storageclass lists those it has", v.spec.Class))
+		return false, cluster.UnavailableError(fmt.Sprintf("the cluster has no class %q; kubectl get storageclass lists those it has", name))
 	}
 	if err != nil {
-		return fmt.Errorf("read class %s: %w", v.spec.Class, err)
+		return false, fmt.Errorf("read class %s: %w", name, err)
 	}
-	waitsForPod := class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
-	return s.declareClaim(ctx, v, s.claim(v, class.Name), !waitsForPod)
+	return class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer, nil
 }
 
-func (s *Storage) declareClaim(ctx context.Context, v *Volume, claim *corev1.PersistentVolumeClaim, await bool) error {
+// sketch fills in the volume's Source, and returns the class and the claim to create, either of which may be nil.
+// It asks nothing of the cluster.
+func (s *Storage) sketch(v *Volume) (class *storagev1.StorageClass, claim *corev1.PersistentVolumeClaim) {
+	switch {
+	case v.spec.is(Class):
+		claim = s.claim(v, v.spec.Class)
+	case v.spec.is(CSIDynamic):
+		class, claim = s.class(v), s.claim(v, v.name)
+		// The binder would add this itself, but a whole period later if it sees the claim before the class.
+		claim.Annotations = map[string]string{provisionerAnnotation: s.driverName(v.spec.Driver)}
+	case v.spec.isHandMadePV():
+		claim = s.claim(v, "")
+		// Until its own PV exists, the claim must take nobody else's.
+		claim.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{volumeLabel: v.name}}
+		if len(v.spec.ClaimAccessModes) > 0 {
+			claim.Spec.AccessModes = v.spec.ClaimAccessModes
+		}
+	default:
+		v.Source = s.inlineSource(v)
+		return nil, nil
+	}
 	if v.spec.Ephemeral {
 		v.Source.Ephemeral = &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{
 			ObjectMeta: metav1.ObjectMeta{Labels: claim.Labels, Annotations: claim.Annotations}, Spec: claim.Spec,
 		}}
-		return nil
+		return class, nil
 	}
 	v.Source.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}
-	if err := v.scope.create(ctx, layerClaims, claim); err != nil || !await {
-		return err
-	}
-	return s.awaitPV(ctx, v, claim.Name)
+	return class, claim
 }
 
-// declareHandMade creates the claim, then a PV that names it by UID. The binder answers that at once, as it does for
-// a provisioner. In any other order it may see one half alone and wait for its next period.
-func (s *Storage) declareHandMade(ctx context.Context, v *Volume) error {
-	claim := s.claim(v, "")
-	// Until its own PV exists, the claim must take nobody else's.
-	claim.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{volumeLabel: v.name}}
-	if len(v.spec.ClaimAccessModes) > 0 {
-		claim.Spec.AccessModes = v.spec.ClaimAccessModes
+func (s *Storage) inlineSource(v *Volume) corev1.VolumeSource {
+	source := s.persistentSource(v)
+	inline := corev1.VolumeSource{HostPath: source.HostPath, NFS: source.NFS}
+	if csi := source.CSI; csi != nil {
+		inline.CSI = &corev1.CSIVolumeSource{Driver: csi.Driver, ReadOnly: &csi.ReadOnly, VolumeAttributes: csi.VolumeAttributes}
+		if csi.FSType != "" {
+			inline.CSI.FSType = &csi.FSType
+		}
 	}
-	if err := s.declareClaim(ctx, v, claim, false); err != nil {
-		return err
-	}
-	if err := v.scope.create(ctx, layerVolumes, s.handMadePV(v, claim)); err != nil {
-		return err
-	}
-	return s.awaitPV(ctx, v, claim.Name)
+	return inline
 }
 
 func (s *Storage) claim(v *Volume, class string) *corev1.PersistentVolumeClaim {

@@ -80,10 +80,7 @@ func (s *Storage) create(ctx context.Context, namespace string, spec Spec, disk 
 		return nil, err
 	}
 	if v.Disk != nil {
-		v.Direct = &corev1.VolumeSource{HostPath: hostDirectory(v.Disk.Path)}
-		if spec.MountsNFS() {
-			v.Direct = &corev1.VolumeSource{NFS: &corev1.NFSVolumeSource{Server: v.server, Path: s.exported(plainExport, v.Disk.Path)}}
-		}
+		v.Direct = s.directSource(v)
 	}
 	v.scope.mu.Lock()
 	v.scope.volumes = append(v.scope.volumes, v)
@@ -95,6 +92,13 @@ func (s *Storage) create(ctx context.Context, namespace string, spec Spec, disk 
 		return nil, err
 	}
 	return v, nil
+}
+
+func (s *Storage) directSource(v *Volume) *corev1.VolumeSource {
+	if v.spec.MountsNFS() {
+		return &corev1.VolumeSource{NFS: &corev1.NFSVolumeSource{Server: v.server, Path: s.exported(plainExport, v.Disk.Path)}}
+	}
+	return &corev1.VolumeSource{HostPath: hostDirectory(v.Disk.Path)}
 }
 
 // place chooses the volume's nodes, and the area for its directory.
@@ -148,6 +152,14 @@ func (s *Storage) prepareDisk(ctx context.Context, v *Volume, where area, number
 	if err != nil {
 		return err
 	}
+	if command := v.takeDisk(disk); command != nil {
+		_, err = s.cluster.Run(ctx, disk.Pod, cluster.Command{Args: command})
+	}
+	return err
+}
+
+// takeDisk puts the volume in its empty directory, and returns the command that this needs first, if any.
+func (v *Volume) takeDisk(disk Disk) []string {
 	parent := disk.Path
 	if v.spec.is(CSIDynamic) || v.spec.KubeletCreates {
 		disk.Path = path.Join(parent, provisionedName)
@@ -156,12 +168,12 @@ func (s *Storage) prepareDisk(ctx context.Context, v *Volume, where area, number
 	switch {
 	case v.spec.Ephemeral:
 		// Nothing is provisioned until a pod exists, which would leave no moment to seed the volume.
-		return s.makeDirectories(ctx, disk.Pod, disk.Path)
+		return mkdir(disk.Path)
 	case v.spec.is(CSIDynamic) && v.spec.RootSquash:
 		// The driver makes its directory as the anonymous user.
-		_, err = s.cluster.Run(ctx, disk.Pod, cluster.Command{Args: []string{"chmod", "0777", parent}})
+		return []string{"chmod", "0777", parent}
 	}
-	return err
+	return nil
 }
 
 // exported turns a path on the server's disk into the one that clients mount.

@@ -26,17 +26,22 @@ const (
 
 func webLabels() map[string]string { return map[string]string{"app": "web"} }
 
-func (s *site) createServices(ctx context.Context) error {
+func (s *site) services() (nginx, otherNginx, headless, external *corev1.Service) {
 	service := func(namespace, name string) *corev1.Service {
 		return &corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 			Spec:       corev1.ServiceSpec{Selector: webLabels(), Ports: []corev1.ServicePort{{Port: webPort}}},
 		}
 	}
-	nginx, otherNginx := service(s.namespace, "nginx"), service(s.other, "nginx")
-	headless, external := service(s.namespace, "headless"), service(s.namespace, "external")
+	nginx, otherNginx = service(s.namespace, "nginx"), service(s.other, "nginx")
+	headless, external = service(s.namespace, "headless"), service(s.namespace, "external")
 	headless.Spec.ClusterIP = corev1.ClusterIPNone
 	external.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: s.externalTarget()}
+	return nginx, otherNginx, headless, external
+}
+
+func (s *site) createServices(ctx context.Context) error {
+	nginx, otherNginx, headless, external := s.services()
 	if err := s.cluster.Create(ctx, nginx, otherNginx, headless, external); err != nil {
 		return err
 	}
@@ -101,8 +106,8 @@ func (s *site) clientPod(name string, settings resolver.Pod, roles ...cluster.Ro
 
 const nodeFileMount = "/node-resolv-conf"
 
-// startWeb starts the pod behind the namespace's Services, with the node's file mounted if one is named.
-func (s *site) startWeb(ctx context.Context, namespace, nodeFile string) (*corev1.Pod, error) {
+// webPod is the pod behind the namespace's Services, with the node's file mounted if one is named.
+func (s *site) webPod(namespace, nodeFile string) (*corev1.Pod, error) {
 	pod, err := s.clientPod("web", resolver.Pod{Namespace: namespace, Policy: corev1.DNSDefault}, cluster.RoleShell)
 	if err != nil {
 		return nil, err
@@ -112,6 +117,14 @@ func (s *site) startWeb(ctx context.Context, namespace, nodeFile string) (*corev
 	mountEverywhere(pod, scratchDir, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	if nodeFile != "" {
 		mountEverywhere(pod, nodeFileMount, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: nodeFile}})
+	}
+	return pod, nil
+}
+
+func (s *site) startWeb(ctx context.Context, namespace, nodeFile string) (*corev1.Pod, error) {
+	pod, err := s.webPod(namespace, nodeFile)
+	if err != nil {
+		return nil, err
 	}
 	return pod, s.startPod(ctx, pod)
 }

@@ -85,16 +85,8 @@ func (c testCase) roles() []cluster.Role {
 	return []cluster.Role{programs[c.Client].role}
 }
 
-func (s *site) startSubject(ctx context.Context, name string, g *group) (*subject, error) {
-	// Only a server of the suite's own must be up first, for its address. The cluster's restarts meanwhile.
-	address := s.kubelet.ClusterDNS[0]
-	if s.usesOwnServer(g.settings) {
-		own, err := s.serverFor(g.settings)
-		if err != nil {
-			return nil, err
-		}
-		address = own.address
-	}
+// groupPod is the pod of the group's cases. address is that of the server that traces it.
+func (s *site) groupPod(name string, g *group, address string) (*corev1.Pod, error) {
 	var roles []cluster.Role
 	for _, c := range g.cases {
 		roles = append(roles, c.roles()...)
@@ -106,6 +98,23 @@ func (s *site) startSubject(ctx context.Context, name string, g *group) (*subjec
 	}
 	if g.timed {
 		mountEverywhere(pod, scratchDir, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	}
+	return pod, nil
+}
+
+func (s *site) startSubject(ctx context.Context, name string, g *group) (*subject, error) {
+	// Only a server of the suite's own must be up first, for its address. The cluster's restarts meanwhile.
+	address := s.kubelet.ClusterDNS[0]
+	if s.usesOwnServer(g.settings) {
+		own, err := s.serverFor(g.settings)
+		if err != nil {
+			return nil, err
+		}
+		address = own.address
+	}
+	pod, err := s.groupPod(name, g, address)
+	if err != nil {
+		return nil, err
 	}
 	if err := s.startPod(ctx, pod); err != nil {
 		return nil, err

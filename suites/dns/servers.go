@@ -139,16 +139,30 @@ func (s *site) startOwnServer(ctx context.Context, name, upstream string) (*serv
 	if err != nil {
 		return nil, fmt.Errorf("find the CoreDNS image: %w", err)
 	}
-	files, err := serverFiles("own.Corefile")
+	config, pod, err := s.ownServerObjects(name, deployment.Spec.Template.Spec.Containers[0].Image, upstream)
 	if err != nil {
 		return nil, err
+	}
+	if err := s.cluster.Create(ctx, config); err != nil {
+		return nil, err
+	}
+	if err := s.startPod(ctx, pod); err != nil {
+		return nil, err
+	}
+	return s.traceServer(ctx, pod, pod.Status.PodIP)
+}
+
+func (s *site) ownServerObjects(name, image, upstream string) (*corev1.ConfigMap, *corev1.Pod, error) {
+	files, err := serverFiles("own.Corefile")
+	if err != nil {
+		return nil, nil, err
 	}
 	pod := s.newPod(s.namespace, name)
 	pod.Spec.SecurityContext.Sysctls = []corev1.Sysctl{{Name: "net.ipv4.ip_unprivileged_port_start", Value: "53"}}
 	pod.Spec.Volumes = []corev1.Volume{{Name: "config", VolumeSource: corev1.VolumeSource{
 		ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
 	}}}
-	main := restrictedContainer(coreDNS, deployment.Spec.Template.Spec.Containers[0].Image)
+	main := restrictedContainer(coreDNS, image)
 	main.Command, main.Args = nil, []string{"-conf", "/etc/coredns/Corefile"}
 	main.VolumeMounts = []corev1.VolumeMount{{Name: "config", MountPath: "/etc/coredns"}}
 	main.Env = append(s.serverEnv(),
@@ -156,14 +170,7 @@ func (s *site) startOwnServer(ctx context.Context, name, upstream string) (*serv
 	// The stock binary carries this capability, and does not start without it.
 	main.SecurityContext.Capabilities.Add = []corev1.Capability{"NET_BIND_SERVICE"}
 	pod.Spec.Containers = []corev1.Container{main}
-
-	if err := s.cluster.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: name}, Data: files}); err != nil {
-		return nil, err
-	}
-	if err := s.startPod(ctx, pod); err != nil {
-		return nil, err
-	}
-	return s.traceServer(ctx, pod, pod.Status.PodIP)
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: name}, Data: files}, pod, nil
 }
 
 // traceServer follows the pod's log, and waits until a query to the address shows there.

@@ -59,8 +59,8 @@ func (b *batch) awaitPod(ctx context.Context, name string, done func(*corev1.Pod
 	})
 }
 
-// startInterrupted starts the batch's pod while another, which watches the filler, waits for the walk to begin.
-func (b *batch) startInterrupted(ctx context.Context) (err error) {
+// newWalkInterrupter returns a pod that watches the filler, and acts once the walk has begun.
+func (b *batch) newWalkInterrupter() *corev1.Pod {
 	t, seconds := b.trials[0], 0
 	if b.step.Interrupt == pauseKubelet {
 		seconds = pauseSeconds
@@ -68,6 +68,12 @@ func (b *batch) startInterrupted(ctx context.Context) (err error) {
 	interrupter := b.newInterrupter(strconv.Itoa(seconds), path.Join(t.mountPath(), fillerName), strconv.FormatInt(*b.step.Pod.FSGroup, 10))
 	interrupter.Spec.Volumes = []corev1.Volume{{Name: t.name, VolumeSource: *t.stored.Direct.DeepCopy()}}
 	interrupter.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: t.name, MountPath: t.mountPath(), ReadOnly: true}}
+	return interrupter
+}
+
+// startInterrupted starts the batch's pod while another waits for the walk to begin.
+func (b *batch) startInterrupted(ctx context.Context) (err error) {
+	interrupter := b.newWalkInterrupter()
 	defer func() { err = errors.Join(err, b.removePod(ctx, interrupter)) }()
 	if err := b.Cluster.StartPod(ctx, interrupter, b.node.Patience()); err != nil {
 		return err

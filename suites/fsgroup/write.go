@@ -66,10 +66,13 @@ func (b *batch) write(ctx context.Context) error {
 	return nil
 }
 
-func (b *batch) fill(ctx context.Context, t *trial) error {
-	script := fixtures.Script("fill-walk", path.Join(t.mountPath(), fillerName),
+func (t *trial) fillCommand() []string {
+	return fixtures.Script("fill-walk", path.Join(t.mountPath(), fillerName),
 		strconv.Itoa(fillerDirectories), strconv.Itoa(fillerFilesEach), fmt.Sprintf("0:%d", foreign))
-	_, err := b.Cluster.Run(ctx, b.pod, cluster.Command{Container: b.pod.Spec.Containers[0].Name, Args: script})
+}
+
+func (b *batch) fill(ctx context.Context, t *trial) error {
+	_, err := b.Cluster.Run(ctx, b.pod, cluster.Command{Container: b.pod.Spec.Containers[0].Name, Args: t.fillCommand()})
 	return err
 }
 
