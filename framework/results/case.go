@@ -52,6 +52,10 @@ type Case struct {
 	// Expected holds the facts that are judged. Observed may hold more.
 	Expected Facts `json:"expected"`
 	Observed Facts `json:"observed"`
+	// Undocumented names the expected facts that Kubernetes does not promise of a vendor's driver.
+	Undocumented []string `json:"undocumented,omitempty"`
+	// KnownFailure is the reason for which the vendor expects the case to fail, whether or not it did.
+	KnownFailure string `json:"knownFailure,omitempty"`
 	// Details are never judged, and may change from run to run.
 	Details Facts `json:"details,omitempty"`
 	// Driver is the CSI driver that served the case, or "none".

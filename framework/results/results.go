@@ -17,9 +17,11 @@ type Run struct {
 	Seconds     float64     `json:"seconds"`
 	Selection   Selection   `json:"selection"`
 	Environment Environment `json:"environment"`
-	Stages      []Stage     `json:"stages,omitempty"`
-	Cases       []Case      `json:"cases"`
-	Timings     []Timing    `json:"timings"`
+	// Driver is set if the run was asked to test one.
+	Driver  *Driver  `json:"driver,omitempty"`
+	Stages  []Stage  `json:"stages,omitempty"`
+	Cases   []Case   `json:"cases"`
+	Timings []Timing `json:"timings"`
 }
 
 // Selection records which cases the run was asked for.
@@ -37,11 +39,26 @@ type Environment struct {
 	// ImagePath is "registry" or "local".
 	ImagePath string `json:"imagePath"`
 	Engine    string `json:"engine"`
+	// ExistingCluster is true if podproof did not create the cluster. It then has no engine, and pulls the images itself.
+	ExistingCluster bool `json:"existingCluster,omitempty"`
 	// NFSDriver says in words what served the CSI cases on NFS.
 	NFSDriver string `json:"nfsDriver,omitempty"`
 	// Images names each role's image by version and digest.
 	Images map[string]string `json:"images"`
 	Nodes  []Node            `json:"nodes,omitempty"`
+}
+
+// Driver is what the driver under test declares. It holds no parameter of its class.
+type Driver struct {
+	// Name is the CSI driver, or else the class's provisioner.
+	Name  string `json:"name"`
+	Class string `json:"class,omitempty"`
+	// FSGroupPolicy is empty if there is no CSIDriver object.
+	FSGroupPolicy string `json:"fsGroupPolicy,omitempty"`
+	BindingMode   string `json:"bindingMode,omitempty"`
+	ReclaimPolicy string `json:"reclaimPolicy,omitempty"`
+	// Declared is what its driver file adds, in words.
+	Declared []string `json:"declared,omitempty"`
 }
 
 // Node describes one node of the cluster.
