@@ -1,0 +1,143 @@
+package runs
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/selection"
+)
+
+const (
+	notResults = "it is not a podproof results file: "
+	// maxValues is counted, by commas, before decoding, because three bytes of JSON can become hundreds in memory.
+	maxValues = 1_000_000
+)
+
+func decode(text []byte) (*results.Run, error) {
+	text, err := plainText(text)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.Count(text, []byte(",")) > maxValues {
+		return nil, fmt.Errorf("it holds more than %d values, the limit for a results file", maxValues)
+	}
+	run := &results.Run{}
+	err = json.Unmarshal(text, run)
+	if err == nil && run.SchemaVersion == results.SchemaVersion {
+		return run, check(run)
+	}
+	return nil, diagnose(text, err)
+}
+
+// diagnose names the first cause of a file that did not decode: a newer schema explains any wrong type.
+func diagnose(text []byte, err error) error {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		if errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(&struct{}{}), io.ErrUnexpectedEOF) {
+			return fmt.Errorf("it is truncated: the JSON breaks off at line %d", lineAt(text, syntax.Offset))
+		}
+		return fmt.Errorf("it is not valid JSON at line %d: %w", lineAt(text, syntax.Offset), err)
+	}
+	var head struct {
+		SchemaVersion int
+		// An image's manifest has a schemaVersion of 2 as well.
+		MediaType string
+	}
+	_ = json.Unmarshal(text, &head) // What does not fit stays zero.
+	switch mistyped, isMistyped := errors.AsType[*json.UnmarshalTypeError](err); {
+	case head.SchemaVersion > results.SchemaVersion && head.MediaType == "":
+		return fmt.Errorf("it has the newer schemaVersion %d, and this podproof reads %d; upgrade podproof", head.SchemaVersion, results.SchemaVersion)
+	case head.SchemaVersion != results.SchemaVersion:
+		return fmt.Errorf(notResults+`it lacks "schemaVersion": %d`, results.SchemaVersion)
+	case isMistyped:
+		return fmt.Errorf("line %d: %s holds a JSON %s where %s belongs",
+			lineAt(text, mistyped.Offset), mistyped.Field, mistyped.Value, kindName(mistyped.Type))
+	default:
+		// Only the time decodes itself.
+		return errors.New("startedAt is not a time such as 2006-01-02T15:04:05Z")
+	}
+}
+
+// plainText undoes what Windows does to a redirected file, and turns away what cannot be a JSON object.
+func plainText(text []byte) ([]byte, error) {
+	if len(text) > 0 && text[0] >= utf8.RuneSelf {
+		decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+		if err != nil {
+			return nil, fmt.Errorf("decode its text: %w", err)
+		}
+		text = decoded
+	}
+	switch start := bytes.TrimSpace(text); {
+	case len(start) == 0:
+		return nil, errors.New("it is empty")
+	case bytes.HasPrefix(text, []byte("PK\x03\x04")), bytes.HasPrefix(text, []byte("\x1f\x8b")):
+		return nil, errors.New(notResults + "it is compressed; unpack it first")
+	case bytes.IndexByte(start[:min(len(start), 4)], 0) >= 0:
+		return nil, errors.New(notResults + "it is not UTF-8, nor UTF-16 with a byte order mark")
+	case start[0] != '{':
+		return nil, errors.New(notResults + "it is not a JSON object")
+	case !utf8.Valid(text) && json.Valid(text): // A file cut inside a character is truncated, first of all.
+		return nil, errors.New("it is not UTF-8; save it as UTF-8")
+	}
+	return text, nil
+}
+
+func lineAt(text []byte, offset int64) int {
+	return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n"))
+}
+
+func kindName(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "an array"
+	case reflect.Map, reflect.Struct:
+		return "an object"
+	case reflect.Float64:
+		return "a number"
+	default:
+		return "a whole number"
+	}
+}
+
+// check refuses what a report would misread.
+func check(run *results.Run) error {
+	if run.Cases == nil {
+		return errors.New(notResults + `it has no "cases"`)
+	}
+	if _, err := selection.Matcher(run.Selection); err != nil {
+		return fmt.Errorf("selection: %w", err)
+	}
+	seen, verdicts := make(map[string]bool, len(run.Cases)), results.Verdicts()
+	for i := range run.Cases {
+		switch c := &run.Cases[i]; {
+		case strings.TrimSpace(c.ID) == "":
+			return fmt.Errorf("cases[%d] has no id", i)
+		case seen[c.ID]:
+			return fmt.Errorf("it holds the case %q twice; give each run as a file of its own", c.ID)
+		case !slices.Contains(verdicts, c.Verdict):
+			return fmt.Errorf("the case %q has the verdict %q, which is none of %v", c.ID, c.Verdict, verdicts)
+		default:
+			seen[c.ID] = true
+		}
+	}
+	for i := range run.Timings {
+		if t := &run.Timings[i]; t.Backend == "" || t.Files < 1 {
+			return fmt.Errorf(`timings[%d] needs a "backend", and "files" of 1 or more`, i)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package runs
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/podproof/podproof/framework/results"
+)
+
+// noCluster names the column of runs that never learnt their version.
+const noCluster = "no cluster"
+
+// Column is the runs of one version of Kubernetes: one run, the parts of a split run, or repeats.
+type Column struct {
+	Name string
+	Runs []*results.Run
+	// Joined reads as one run. It has the first record of each case, and pools the samples of like timings.
+	Joined *results.Run
+
+	records map[string][]*results.Case
+	version *version.Version
+}
+
+// Records returns what the runs have on a case, the gravest first. A not-run is left out if another run did run the case.
+func (c *Column) Records(id string) []*results.Case { return c.records[id] }
+
+// Minor is "1.34" for any v1.34.x, and the column's name if that is no version.
+func (c *Column) Minor() string {
+	if c.version == nil {
+		return c.Name
+	}
+	return version.MajorMinor(c.version.Major(), c.version.Minor()).String()
+}
+
+// Join returns a column for each version, the oldest first.
+func Join(all []*results.Run) []*Column {
+	byName := map[string]*Column{}
+	for _, run := range all {
+		name := cmp.Or(run.Environment.Kubernetes, noCluster)
+		if byName[name] == nil {
+			// What is no version sorts by name.
+			parsed, _ := version.Parse(run.Environment.Kubernetes)
+			byName[name] = &Column{Name: name, version: parsed}
+		}
+		byName[name].Runs = append(byName[name].Runs, run)
+	}
+	columns := slices.SortedFunc(maps.Values(byName), byVersion)
+	for _, column := range columns {
+		column.join()
+	}
+	return columns
+}
+
+func byVersion(a, b *Column) int {
+	switch {
+	case (a.version == nil) != (b.version == nil):
+		if a.version == nil {
+			return -1
+		}
+		return 1
+	case a.version != nil && a.version.LessThan(b.version):
+		return -1
+	case a.version != nil && b.version.LessThan(a.version):
+		return 1
+	}
+	return cmp.Compare(a.Name, b.Name)
+}
+
+// Observed reports whether the case got as far as an observation.
+func Observed(c *results.Case) bool {
+	return c.Verdict == results.Pass || c.Verdict == results.Fail || c.Verdict == results.Differs
+}
+
+// gravity orders the records of one case, so that a repeat never hides a failure.
+var gravity = []results.Verdict{results.Fail, results.Error, results.Differs, results.Pass, results.NotApplicable, results.NotRun}
+
+func (c *Column) join() {
+	var ids []string
+	c.records = make(map[string][]*results.Case, len(c.Runs[0].Cases))
+	for _, run := range c.Runs {
+		for i := range run.Cases {
+			record := &run.Cases[i]
+			if c.records[record.ID] == nil {
+				ids = append(ids, record.ID)
+			}
+			c.records[record.ID] = append(c.records[record.ID], record)
+		}
+	}
+	if len(c.Runs) == 1 {
+		c.Joined = c.Runs[0]
+		return
+	}
+	c.Joined = joinHeaders(c.Runs)
+	c.Joined.Timings = poolTimings(c.Runs)
+	for _, id := range ids {
+		records := c.records[id]
+		slices.SortStableFunc(records, func(a, b *results.Case) int {
+			return slices.Index(gravity, a.Verdict) - slices.Index(gravity, b.Verdict)
+		})
+		if records[0].Verdict != results.NotRun {
+			c.records[id] = slices.DeleteFunc(records, func(r *results.Case) bool { return r.Verdict == results.NotRun })
+		}
+		c.Joined.Cases = append(c.Joined.Cases, *records[0])
+	}
+	c.Joined.Complete = len(ids) > 0 && c.Joined.Count(results.NotRun)+c.Joined.Count(results.Error) == 0
+}
+
+// joinHeaders joins all but the cases and the timings.
+func joinHeaders(all []*results.Run) *results.Run {
+	distinct := func(field func(*results.Run) string) string {
+		var values []string
+		for _, run := range all {
+			if value := field(run); value != "" {
+				values = append(values, value)
+			}
+		}
+		slices.Sort(values)
+		return strings.Join(slices.Compact(values), " and ")
+	}
+	joined := &results.Run{
+		SchemaVersion: results.SchemaVersion, StartedAt: all[0].StartedAt,
+		Podproof: distinct(func(r *results.Run) string { return r.Podproof }),
+		Environment: results.Environment{
+			Kubernetes: all[0].Environment.Kubernetes,
+			ImagePath:  distinct(func(r *results.Run) string { return r.Environment.ImagePath }),
+			Engine:     distinct(func(r *results.Run) string { return r.Environment.Engine }),
+			NFSDriver:  distinct(func(r *results.Run) string { return r.Environment.NFSDriver }),
+			Images:     map[string]string{},
+		},
+	}
+	images := map[string][]string{}
+	for _, run := range all {
+		joined.Seconds += run.Seconds
+		joined.Interrupted = joined.Interrupted || run.Interrupted
+		if run.StartedAt.Before(joined.StartedAt) {
+			joined.StartedAt = run.StartedAt
+		}
+		if len(run.Environment.Nodes) > len(joined.Environment.Nodes) {
+			joined.Environment.Nodes = run.Environment.Nodes
+		}
+		for role, image := range run.Environment.Images {
+			images[role] = append(images[role], image)
+		}
+	}
+	for role, names := range images {
+		slices.Sort(names)
+		joined.Environment.Images[role] = strings.Join(slices.Compact(names), " and ")
+	}
+	return joined
+}

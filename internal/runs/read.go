@@ -1,0 +1,157 @@
+// Package runs reads results files, and joins them by version of Kubernetes.
+package runs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/podproof/podproof/framework/results"
+)
+
+const (
+	// maxFileBytes is some forty times a whole run.
+	maxFileBytes = 32 << 20
+	// maxDepth reaches ARTIFACTS/NAME/<minor>/, where a CI system leaves the runs of several jobs.
+	maxDepth = 3
+	// maxReaders bounds the files that are in memory as text.
+	maxReaders = 4
+)
+
+// Read returns the runs in the files, and in the results files in or below the folders. A file named twice counts once.
+// Any error is a fault in the input. The runs share equal facts, so they must not be changed.
+func Read(paths ...string) ([]*results.Run, error) {
+	files, err := find(paths)
+	if err != nil {
+		return nil, err
+	}
+	all, errs := make([]*results.Run, len(files)), make([]error, len(files))
+	shared := pool{last: map[string]*results.Case{}}
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), maxReaders))
+	for i, file := range files {
+		group.Go(func() (err error) {
+			if all[i], err = readFile(file); err != nil {
+				errs[i] = pathError(file, err)
+			} else {
+				shared.share(all[i])
+			}
+			return errs[i]
+		})
+	}
+	if group.Wait() != nil {
+		return nil, errors.Join(errs...)
+	}
+	return all, nil
+}
+
+func find(paths []string) ([]string, error) {
+	var files []string
+	seen := map[string]bool{}
+	for _, path := range paths {
+		found, err := filesAt(path)
+		if err != nil {
+			return nil, pathError(path, err)
+		}
+		for _, file := range found {
+			// Neither call need work, as for a pipe: the name as given will do then.
+			absolute, _ := filepath.Abs(file)
+			resolved, _ := filepath.EvalSymlinks(absolute)
+			if key := cmp.Or(resolved, file); !seen[key] {
+				seen[key] = true
+				files = append(files, file)
+			}
+		}
+	}
+	return files, nil
+}
+
+func filesAt(path string) ([]string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return []string{path}, nil
+	}
+	if _, err := os.ReadDir(path); err != nil {
+		return nil, err
+	}
+	var files []string
+	for depth := range maxDepth + 1 {
+		matches, err := fs.Glob(os.DirFS(path), strings.Repeat("*/", depth)+results.FileName)
+		if err != nil {
+			return nil, err
+		}
+		for _, match := range matches {
+			files = append(files, filepath.Join(path, match))
+		}
+	}
+	if len(files) == 0 {
+		return nil, fmt.Errorf("there is no %s in this folder or the %d levels below it", results.FileName, maxDepth)
+	}
+	return files, nil
+}
+
+func pathError(path string, err error) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+func readFile(path string) (*results.Run, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxFileBytes {
+		return nil, fmt.Errorf("it is larger than %d MiB, the limit for a results file", maxFileBytes>>20)
+	}
+	return decode(text)
+}
+
+// pool keeps one copy of what runs repeat, which is most of each.
+type pool struct {
+	mu   sync.Mutex
+	last map[string]*results.Case
+}
+
+func (p *pool) share(run *results.Run) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i := range run.Cases {
+		c := &run.Cases[i]
+		if earlier := p.last[c.ID]; earlier != nil {
+			shareFacts(&c.Expected, earlier.Expected)
+			shareFacts(&c.Observed, earlier.Observed)
+			shareFacts(&c.Details, earlier.Details)
+			if c.Summary == earlier.Summary {
+				c.Summary = earlier.Summary
+			}
+		}
+		shareFacts(&c.Observed, c.Expected)
+		p.last[c.ID] = c
+	}
+}
+
+func shareFacts(facts *results.Facts, other results.Facts) {
+	if len(other) > 0 && maps.Equal(*facts, other) {
+		*facts = other
+	}
+}
