@@ -1,0 +1,183 @@
+package diff
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/runs"
+	"github.com/podproof/podproof/internal/selection"
+)
+
+// Change is what became of a case.
+type Change string
+
+// The kinds of change.
+const (
+	// Changed cases have another observation or verdict.
+	Changed Change = "changed"
+	// Added cases are new, or are observed only now.
+	Added Change = "added"
+	// Missing cases are gone, or are no longer observed.
+	Missing Change = "missing"
+)
+
+// Case is a case that is not as it was.
+type Case struct {
+	ID     string `json:"id"`
+	Change Change `json:"change"`
+	// Before or After is nil if that side's results lack the case.
+	Before *State `json:"before"`
+	After  *State `json:"after"`
+	Facts  []Fact `json:"facts,omitempty"`
+}
+
+// State is how a case ended on one side.
+type State struct {
+	Verdict results.Verdict `json:"verdict"`
+	Reason  string          `json:"reason,omitempty"`
+	Driver  string          `json:"driver,omitempty"`
+}
+
+// Fact is an observed fact that changed. A side that lacks it has results.Absent.
+type Fact struct {
+	Name   string `json:"name"`
+	Before string `json:"before"`
+	After  string `json:"after"`
+}
+
+// labelTimed is cases.LabelTimed, whose package would bring the Kubernetes client with it.
+const labelTimed = "timed"
+
+func timed(c *results.Case) bool {
+	return slices.Contains(c.Labels, labelTimed)
+}
+
+// side is one half of a comparison.
+type side struct {
+	*runs.Column
+	matchers []func(id string, labels []string) bool
+	// ladders holds, for each ladder among the cases, whether any of it was observed.
+	ladders map[string]bool
+}
+
+func sideOf(column *runs.Column) (side, error) {
+	s := side{Column: column, ladders: map[string]bool{}}
+	for _, run := range column.Runs {
+		matches, err := selection.Matcher(run.Selection)
+		if err != nil {
+			return s, err
+		}
+		s.matchers = append(s.matchers, func(id string, labels []string) bool {
+			return matches(id, labels) && !slices.ContainsFunc(labels, func(label string) bool { return run.Selection.LeftOut[label] > 0 })
+		})
+	}
+	for i := range column.Joined.Cases {
+		if c := &column.Joined.Cases[i]; timed(c) {
+			s.ladders[ladderOf(c.ID)] = s.ladders[ladderOf(c.ID)] || runs.Observed(c)
+		}
+	}
+	return s, nil
+}
+
+// ladderOf is scale/BACKEND.
+func ladderOf(id string) string {
+	parts := strings.SplitN(id, "/", 3)
+	return path.Join(parts[:min(len(parts), 2)]...)
+}
+
+// selects reports whether the side was asked to run a case that it lacks.
+func (s side) selects(c *results.Case) bool {
+	// Flags of their own choose the ladder's backends, modes and rungs.
+	if timed(c) && len(s.ladders) > 0 {
+		return false
+	}
+	return slices.ContainsFunc(s.matchers, func(matches func(string, []string) bool) bool { return matches(c.ID, c.Labels) })
+}
+
+// skipped reports whether the case is a rung that the side had no time for. A ladder that could not start is no such thing.
+func (s side) skipped(c *results.Case) bool {
+	return c.Verdict == results.NotRun && timed(c) && !s.Joined.Interrupted &&
+		(s.ladders[ladderOf(c.ID)] || strings.Contains(c.Reason, "budget"))
+}
+
+func (c *Comparison) compareCases(before, after side) {
+	for i := range before.Joined.Cases {
+		old := &before.Joined.Cases[i]
+		records := after.Records(old.ID)
+		switch {
+		case len(records) == 0 && !after.selects(old):
+			c.Counts.Unselected++
+		case len(records) == 0:
+			c.add(Missing, old, nil)
+		case before.skipped(old) && records[0].Verdict != results.Fail && records[0].Verdict != results.Error, after.skipped(records[0]):
+			c.Counts.SkippedRungs++
+		default:
+			c.compareRecords(before.Records(old.ID), records)
+		}
+	}
+	for i := range after.Joined.Cases {
+		switch now := &after.Joined.Cases[i]; {
+		case len(before.Records(now.ID)) > 0:
+		case before.selects(now):
+			c.add(Added, nil, now)
+		default:
+			c.Counts.Unselected++
+		}
+	}
+}
+
+// compareRecords looks at every repeat on the later side, so that one run's change is not hidden by the others.
+func (c *Comparison) compareRecords(before, after []*results.Case) {
+	old, now := before[0], after[0]
+	novel := slices.IndexFunc(after, func(record *results.Case) bool {
+		return !slices.ContainsFunc(before, func(known *results.Case) bool { return same(known, record) })
+	})
+	if novel >= 0 {
+		now = after[novel]
+	}
+	switch was, is := runs.Observed(old), runs.Observed(now); {
+	case was && is:
+		c.Counts.Cases++
+		if novel >= 0 {
+			c.add(Changed, old, now)
+		}
+	case novel < 0:
+		c.Counts.Unobserved++
+	case was:
+		c.add(Missing, old, now)
+	case is:
+		c.add(Added, old, now)
+	default:
+		c.add(Changed, old, now)
+	}
+}
+
+// same leaves out reasons, details and events, which hold names, addresses and times.
+func same(a, b *results.Case) bool {
+	return a.Verdict == b.Verdict && (!runs.Observed(a) || maps.Equal(a.Observed, b.Observed))
+}
+
+func (c *Comparison) add(change Change, before, after *results.Case) {
+	record := Case{Change: change}
+	if before != nil {
+		record.ID, record.Before = before.ID, &State{before.Verdict, before.Reason, before.Driver}
+	}
+	if after != nil {
+		record.ID, record.After = after.ID, &State{after.Verdict, after.Reason, after.Driver}
+	}
+	if change == Changed && runs.Observed(after) {
+		for _, d := range results.Compare(before.Observed, after.Observed) {
+			record.Facts = append(record.Facts, Fact{d.Fact, d.Expected, d.Observed})
+		}
+		for name, value := range after.Observed {
+			if _, known := before.Observed[name]; !known {
+				record.Facts = append(record.Facts, Fact{name, results.Absent, value})
+			}
+		}
+		slices.SortFunc(record.Facts, func(a, b Fact) int { return strings.Compare(a.Name, b.Name) })
+	}
+	c.Cases = append(c.Cases, record)
+}
