@@ -76,16 +76,19 @@ func dnsTables(run *results.Run) []table {
 func dnsMatrix(title string, cells []dnsCell, text func(dnsCell) string, notes ...string) table {
 	clients := dnsClients(cells)
 	texts, names := map[dnsRow][]string{}, map[string]string{}
+	byRow := map[dnsRow][]dnsCell{}
 	showNdots := false
 	for _, cell := range cells {
 		if texts[cell.dnsRow] == nil {
 			texts[cell.dnsRow] = make([]string, len(clients))
 		}
 		texts[cell.dnsRow][slices.Index(clients, cell.client)] = dnsJudged(cell, text)
+		byRow[cell.dnsRow] = append(byRow[cell.dnsRow], cell)
 		names[cell.form] = cmp.Or(cell.Details["name"], names[cell.form])
 		showNdots = showNdots || cell.ndots != dnsDefaultNdots
 	}
 	matrix := table{title: title, header: []string{"name"}, notes: slices.DeleteFunc(notes, func(note string) bool { return note == "" })}
+	matrix.cases = map[[2]int]*results.Case{}
 	if showNdots {
 		matrix.header = append(matrix.header, "ndots")
 	}
@@ -96,6 +99,9 @@ func dnsMatrix(title string, cells []dnsCell, text func(dnsCell) string, notes .
 		labels := []string{cmp.Or(names[row.form], row.form)}
 		if showNdots {
 			labels = append(labels, strconv.Itoa(row.ndots))
+		}
+		for _, cell := range byRow[row] {
+			matrix.cases[[2]int{len(matrix.rows), len(labels) + slices.Index(clients, cell.client)}] = cell.Case
 		}
 		matrix.rows = append(matrix.rows, append(labels, texts[row]...))
 	}

@@ -49,34 +49,43 @@ func evidence(c *results.Case) []string {
 	return lines
 }
 
-// sideBySide sets each fact's lines beside each other, and marks with "!" those that differ.
-func sideBySide(c *results.Case) []string {
+// factLine is one line of a fact, as expected and as observed. Only a fact's first line has its name. All are harmless.
+type factLine struct {
+	Name, Expected, Observed string
+	Differs                  bool
+}
+
+func factsOf(c *results.Case) []factLine {
 	facts := results.Facts{}
 	maps.Copy(facts, c.Observed)
 	maps.Copy(facts, c.Expected)
-	if len(facts) == 0 {
-		return nil
-	}
-	rows := [][]string{{" ", "fact", "expected", "observed"}}
+	var lines []factLine
 	for _, fact := range slices.Sorted(maps.Keys(facts)) {
 		want, judged := c.Expected[fact]
 		got, seen := c.Observed[fact]
-		wantLines, gotLines := factLines(want, judged, "(not judged)"), factLines(got, seen, results.Absent)
 		name := harmless(fact)
-		for left, right := range paired(wantLines, gotLines) {
-			mark := " "
-			if judged && left != right {
-				mark = "!"
-			}
-			rows = append(rows, []string{mark, name, left, right})
+		for left, right := range paired(factLines(want, judged, "(not judged)"), factLines(got, seen, results.Absent)) {
+			lines = append(lines, factLine{name, left, right, judged && left != right})
 			name = ""
 		}
 	}
-	var lines []string
-	for _, row := range columns(rows) {
-		lines = append(lines, joinCells(row))
-	}
 	return lines
+}
+
+// sideBySide sets each fact's lines beside each other, and marks with "!" those that differ.
+func sideBySide(c *results.Case) []string {
+	rows := [][]string{{" ", "fact", "expected", "observed"}}
+	for _, line := range factsOf(c) {
+		mark := " "
+		if line.Differs {
+			mark = "!"
+		}
+		rows = append(rows, []string{mark, line.Name, line.Expected, line.Observed})
+	}
+	if len(rows) == 1 {
+		return nil
+	}
+	return aligned(rows)
 }
 
 // factLines shows what would be invisible, because a stray space or empty line can be the whole difference.
@@ -93,15 +102,21 @@ func factLines(value string, present bool, otherwise string) []string {
 	return lines
 }
 
+// lookAhead is how far paired searches for a line's match, which keeps it linear.
+const lookAhead = 50
+
 // paired sets a line that only one side has against a blank, so that the lines after it still match.
 func paired(left, right []string) iter.Seq2[string, string] {
+	soon := func(lines []string, line string) bool {
+		return slices.Contains(lines[:min(len(lines), lookAhead)], line)
+	}
 	return func(yield func(string, string) bool) {
 		for len(left)+len(right) > 0 {
 			var l, r string
 			switch {
-			case len(right) == 0, len(left) > 0 && !slices.Contains(right, left[0]) && slices.Contains(left, right[0]):
+			case len(right) == 0, len(left) > 0 && !soon(right, left[0]) && soon(left, right[0]):
 				l, left = left[0], left[1:]
-			case len(left) == 0, !slices.Contains(left, right[0]) && slices.Contains(right, left[0]):
+			case len(left) == 0, !soon(left, right[0]) && soon(right, left[0]):
 				r, right = right[0], right[1:]
 			default:
 				l, left, r, right = left[0], left[1:], right[0], right[1:]

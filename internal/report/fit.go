@@ -57,9 +57,3 @@ func fitWalks(files, seconds []float64) walkFit {
 	fit.exponent = withError(slope, math.Sqrt(squares/float64(n-2)/(stat.Variance(x, nil)*float64(n-1))), n-2)
 	return fit
 }
-
-// middle is the median of at least one value.
-func middle(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}

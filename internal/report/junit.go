@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/runs"
 )
 
 type junitCounts struct {
@@ -55,33 +56,54 @@ type junitProblem struct {
 	Text    string `xml:",cdata"`
 }
 
-// JUnit writes the run for a CI system: a testsuite for each suite, and a testcase named by each id.
-// Only fail and error count against the run, as with the exit code. The other verdicts are skipped, with the reason.
-func JUnit(w io.Writer, run *results.Run) error {
-	report := junitReport{Name: "podproof", junitCounts: junitCountsOf(run.Cases, run.Seconds)}
-	names, suites := groupBy(run.Cases, func(c *results.Case) []string {
-		suite, _, _ := strings.Cut(c.ID, "/")
-		return []string{suite}
-	})
-	for _, name := range names {
-		suite := junitSuite{Name: harmless(name), Timestamp: run.StartedAt.UTC().Format("2006-01-02T15:04:05"), Properties: junitProperties(run)}
-		var seconds float64
-		for _, c := range suites[name] {
-			suite.Cases = append(suite.Cases, junitCaseOf(&c))
-			seconds += c.Seconds
+// JUnit writes the runs for a CI system: a testsuite for each suite and version, and a testcase named by each id.
+// Only fail and error count against a run, as with the exit code. The other verdicts are skipped, with the reason.
+func JUnit(w io.Writer, all ...*results.Run) error {
+	report := junitReport{Name: "podproof"}
+	var every []*results.Case
+	var seconds float64
+	versions := runs.Join(all)
+	for _, version := range versions {
+		// CI systems tell tests apart by class and name.
+		prefix := ""
+		if len(versions) > 1 {
+			prefix = version.Name + " "
 		}
-		suite.junitCounts = junitCountsOf(suites[name], seconds)
-		report.Suites = append(report.Suites, suite)
+		report.Suites = append(report.Suites, junitSuitesOf(version.Joined, prefix)...)
+		every, seconds = append(every, casesOf(version.Joined)...), seconds+version.Joined.Seconds
 	}
-	text, err := xml.MarshalIndent(report, "", "  ")
-	if err != nil {
-		return fmt.Errorf("encode JUnit: %w", err)
+	report.junitCounts = junitCountsOf(every, seconds)
+	if _, err := io.WriteString(w, xml.Header); err != nil {
+		return err
 	}
-	_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
+	encoder := xml.NewEncoder(w)
+	encoder.Indent("", "  ")
+	if err := encoder.Encode(report); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, "\n")
 	return err
 }
 
-func junitCountsOf(cases []results.Case, seconds float64) junitCounts {
+func junitSuitesOf(run *results.Run, prefix string) []junitSuite {
+	var suites []junitSuite
+	for name, cases := range groupBy(run.Cases, func(c *results.Case) []string {
+		suite, _, _ := strings.Cut(c.ID, "/")
+		return []string{suite}
+	}).all {
+		suite := junitSuite{Name: harmless(prefix + name), Timestamp: run.StartedAt.UTC().Format("2006-01-02T15:04:05"), Properties: junitProperties(run)}
+		var seconds float64
+		for _, c := range cases {
+			suite.Cases = append(suite.Cases, junitCaseOf(c, prefix))
+			seconds += c.Seconds
+		}
+		suite.junitCounts = junitCountsOf(cases, seconds)
+		suites = append(suites, suite)
+	}
+	return suites
+}
+
+func junitCountsOf(cases []*results.Case, seconds float64) junitCounts {
 	counts := tallyOf(cases)
 	return junitCounts{
 		Tests: len(cases), Failures: counts[results.Fail], Errors: counts[results.Error],
@@ -90,14 +112,16 @@ func junitCountsOf(cases []results.Case, seconds float64) junitCounts {
 	}
 }
 
-func junitCaseOf(c *results.Case) junitCase {
-	testcase := junitCase{Name: harmless(c.ID), Classname: harmless(groupOf(c.ID)), Time: fmt.Sprintf("%.3f", c.Seconds)}
-	problem := &junitProblem{Message: harmless(c.Reason), Text: strings.Join(evidence(c), "\n")}
-	switch c.Verdict {
-	case results.Pass:
+func junitCaseOf(c *results.Case, prefix string) junitCase {
+	testcase := junitCase{Name: harmless(c.ID), Classname: harmless(prefix + groupOf(c.ID)), Time: fmt.Sprintf("%.3f", c.Seconds)}
+	if c.Verdict == results.Pass {
 		if c.Emulated {
 			testcase.Output = "Ran on an emulated node."
 		}
+		return testcase
+	}
+	problem := &junitProblem{Message: harmless(c.Reason), Text: strings.Join(evidence(c), "\n")}
+	switch c.Verdict {
 	case results.Fail:
 		testcase.Failure = problem
 	case results.Error:

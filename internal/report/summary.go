@@ -35,7 +35,7 @@ func (t tally) worst() results.Verdict {
 	return results.NotApplicable
 }
 
-func tallyOf(cases []results.Case) tally {
+func tallyOf(cases []*results.Case) tally {
 	counts := tally{}
 	for i := range cases {
 		counts[cases[i].Verdict]++
@@ -44,26 +44,35 @@ func tallyOf(cases []results.Case) tally {
 }
 
 // groupBy keeps the order in which keys first occur. A case may have several keys, or none.
-func groupBy(cases []results.Case, keysOf func(*results.Case) []string) (keys []string, groups map[string][]results.Case) {
-	groups = map[string][]results.Case{}
+func groupBy(cases []results.Case, keysOf func(*results.Case) []string) *ordered[string, *results.Case] {
+	groups := &ordered[string, *results.Case]{}
 	for i := range cases {
 		for _, key := range keysOf(&cases[i]) {
-			if groups[key] == nil {
-				keys = append(keys, key)
-			}
-			groups[key] = append(groups[key], cases[i])
+			groups.add(key, &cases[i])
 		}
 	}
-	return keys, groups
+	return groups
+}
+
+func byGroup(c *results.Case) []string { return []string{groupOf(c.ID)} }
+
+func byClaim(c *results.Case) []string { return c.Claims }
+
+func casesOf(run *results.Run) []*results.Case {
+	cases := make([]*results.Case, len(run.Cases))
+	for i := range cases {
+		cases[i] = &run.Cases[i]
+	}
+	return cases
 }
 
 // groupOf is an id's first two elements, or its suite if it has no more than two.
 func groupOf(id string) string {
-	parts := strings.Split(id, "/")
-	if len(parts) > 2 {
-		return parts[0] + "/" + parts[1]
+	suite, rest, _ := strings.Cut(id, "/")
+	if group, _, more := strings.Cut(rest, "/"); more {
+		return id[:len(suite)+1+len(group)]
 	}
-	return parts[0]
+	return suite
 }
 
 // incompleteness is empty for a run that shows all that it was asked to.
@@ -105,18 +114,21 @@ func environment(run *results.Run) []string {
 		parts = append(parts, "images built locally (the lab)")
 	case "registry":
 		parts = append(parts, "images from registries")
+	case "":
+	default:
+		parts = append(parts, "images: "+env.ImagePath)
 	}
 	lines := []string{strings.Join(parts, ", ")}
 	if env.NFSDriver != "" {
 		lines = append(lines, "NFS driver: "+env.NFSDriver)
 	}
-	if n := emulatedCases(run.Cases); n > 0 {
+	if n := emulatedCases(casesOf(run)); n > 0 {
 		lines = append(lines, countOf(n, "case")+" ran on an emulated node, far slower than a real one; their figures are marked \"emulated\".")
 	}
 	return lines
 }
 
-func emulatedCases(cases []results.Case) int {
+func emulatedCases(cases []*results.Case) int {
 	count := 0
 	for i := range cases {
 		if cases[i].Emulated && cases[i].Verdict != results.NotRun {
@@ -136,9 +148,8 @@ func matrixTable(run *results.Run) table {
 		matrix.header = append(matrix.header, string(verdict))
 	}
 	matrix.header = append(matrix.header, "result")
-	names, groups := groupBy(run.Cases, func(c *results.Case) []string { return []string{groupOf(c.ID)} })
-	for _, name := range names {
-		counts, row := tallyOf(groups[name]), []string{name}
+	for name, cases := range groupBy(run.Cases, byGroup).all {
+		counts, row := tallyOf(cases), []string{name}
 		for _, verdict := range verdicts {
 			if counts[verdict] == 0 {
 				row = append(row, "-")
@@ -153,11 +164,10 @@ func matrixTable(run *results.Run) table {
 
 func claimsTable(run *results.Run) table {
 	claims := table{title: "Claims", header: []string{"claim", "result", "cases"}}
-	names, groups := groupBy(run.Cases, func(c *results.Case) []string { return c.Claims })
-	for _, name := range names {
-		counts := tallyOf(groups[name])
+	for name, group := range groupBy(run.Cases, byClaim).all {
+		counts := tallyOf(group)
 		cases := counts.String()
-		if n := emulatedCases(groups[name]); n > 0 {
+		if n := emulatedCases(group); n > 0 {
 			cases += fmt.Sprintf(" (%d emulated)", n)
 		}
 		claims.rows = append(claims.rows, []string{name, string(counts.worst()), cases})
@@ -179,7 +189,7 @@ func totals(run *results.Run) string {
 	took := time.Duration(run.Seconds * float64(time.Second)).Round(time.Second)
 	line := fmt.Sprintf("%s in %s", countOf(len(run.Cases), "case"), took)
 	if len(run.Cases) > 0 {
-		line += ": " + tallyOf(run.Cases).String()
+		line += ": " + tallyOf(casesOf(run)).String()
 	}
 	return line
 }

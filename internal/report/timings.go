@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/runs"
 )
 
 const twentyMinutes = 20 * 60
@@ -20,39 +21,61 @@ var policyNames = map[string]string{
 	results.ChangeNoFSGroup:    "no fsGroup",
 }
 
+// series is the timings of one backend under one set of conditions.
+type series struct {
+	name    string
+	timings []*results.Timing
+}
+
+// seriesOf numbers series that would have the same name, such as those of two hosts.
+func seriesOf(run *results.Run) []series {
+	var groups ordered[runs.Conditions, *results.Timing]
+	for i := range run.Timings {
+		groups.add(runs.ConditionsOf(&run.Timings[i]), &run.Timings[i])
+	}
+	var all []series
+	taken := map[string]int{}
+	for _, timings := range groups.all {
+		name := seriesName(timings[0])
+		if taken[name]++; taken[name] > 1 {
+			name += fmt.Sprintf(" #%d", taken[name])
+		}
+		// Joined runs bring their rungs in any order.
+		slices.SortStableFunc(timings, func(a, b *results.Timing) int { return cmp.Compare(a.Files, b.Files) })
+		all = append(all, series{name, timings})
+	}
+	return all
+}
+
+const mediansNote = "Figures are medians, with the least and the greatest sample in brackets."
+
+func costsTable(header ...string) table {
+	return table{
+		title:  "Cost of a walk",
+		header: append(header, "walks", "per file (µs)", "exponent", "a 20-minute start at"),
+		notes:  []string{"Brackets hold 95% intervals. The last column extrapolates in a straight line, for one pod."},
+	}
+}
+
 // timingTables shows every cell of the ladder, and what a file costs on each backend.
 func timingTables(run *results.Run) []table {
 	if len(run.Timings) == 0 {
 		return nil
 	}
 	cells := table{title: "Chown ladder", header: []string{"backend", "files", "policy", "samples", "walk (s)", "pod start (s)"}}
-	var series []string
-	bySeries := map[string][]*results.Timing{}
-	repeated := false
-	for i := range run.Timings {
-		t := &run.Timings[i]
-		name := seriesName(t)
-		if bySeries[name] == nil {
-			series = append(series, name)
+	if slices.ContainsFunc(run.Timings, func(t results.Timing) bool { return len(t.PodStartSeconds) > 1 }) {
+		cells.notes = append(cells.notes, mediansNote)
+	}
+	costs := costsTable("backend")
+	for _, s := range seriesOf(run) {
+		for _, t := range s.timings {
+			cells.rows = append(cells.rows, []string{
+				s.name, thousands(float64(t.Files)), policyName(t), strconv.Itoa(len(t.PodStartSeconds)), walkCell(t), spread(t.PodStartSeconds),
+			})
 		}
-		bySeries[name] = append(bySeries[name], t)
-		repeated = repeated || len(t.PodStartSeconds) > 1
-		cells.rows = append(cells.rows, []string{
-			name, thousands(float64(t.Files)), policyName(t), strconv.Itoa(len(t.PodStartSeconds)), walkCell(t), spread(t.PodStartSeconds),
-		})
-	}
-	if repeated {
-		cells.notes = append(cells.notes, "Figures are medians, with the least and the greatest sample in brackets.")
-	}
-	costs := table{
-		title:  "Cost of a walk",
-		header: []string{"backend", "walks", "per file (µs)", "exponent", "a 20-minute start at"},
-		notes:  []string{"Brackets hold 95% intervals. The last column extrapolates in a straight line, for one pod."},
-	}
-	for _, name := range series {
-		cells.notes = append(cells.notes, conditions(name, bySeries[name][0])...)
-		if row := costRow(bySeries[name]); row != nil {
-			costs.rows = append(costs.rows, append([]string{name}, row...))
+		cells.notes = append(cells.notes, conditions(s.name, s.timings[0])...)
+		if row := costRow(s.timings); row != nil {
+			costs.rows = append(costs.rows, append([]string{s.name}, row...))
 		}
 	}
 	if len(costs.rows) == 0 {
@@ -113,12 +136,11 @@ func spread(samples []float64) string {
 	case 1:
 		return figure(samples[0])
 	}
-	return interval{middle(samples), slices.Min(samples), slices.Max(samples)}.format(figure)
+	return interval{runs.Median(samples), slices.Min(samples), slices.Max(samples)}.format(figure)
 }
 
-// costRow fits the walks of single pods, or returns nil if there are none.
-func costRow(timings []*results.Timing) []string {
-	var files, walks, besides []float64
+// singleWalks returns each sample in which one pod walked: the files, the walk, and the rest of the pod's start.
+func singleWalks(timings []*results.Timing) (files, walks, besides []float64) {
 	for _, t := range timings {
 		if t.ChangePolicy != results.ChangeAlways && t.ChangePolicy != results.ChangeFirstMount || t.Files <= 0 {
 			continue
@@ -130,11 +152,17 @@ func costRow(timings []*results.Timing) []string {
 			}
 		}
 	}
+	return files, walks, besides
+}
+
+// costRow fits the walks of single pods, or returns nil if there are none.
+func costRow(timings []*results.Timing) []string {
+	files, walks, besides := singleWalks(timings)
 	if len(walks) == 0 {
 		return nil
 	}
 	fit := fitWalks(files, walks)
-	forWalk := twentyMinutes - middle(besides)
+	forWalk := twentyMinutes - runs.Median(besides)
 	return []string{
 		strconv.Itoa(len(walks)),
 		fit.cost.format(func(cost float64) string { return figure(cost * 1e6) }),

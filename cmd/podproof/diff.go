@@ -1,0 +1,81 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/podproof/podproof/internal/diff"
+	"github.com/podproof/podproof/internal/report"
+	"github.com/podproof/podproof/internal/runs"
+	"github.com/podproof/podproof/internal/session"
+)
+
+func diffCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "diff BEFORE AFTER",
+		Short: "Show what two runs observed differently, and exit 1 if anything",
+		Long: `Show what two runs observed differently, and exit 1 if anything.
+
+Each side is a results.json or a folder of runs. Folders of several versions are paired by minor version.
+Cases that only one side selected, and rungs of the ladder that were skipped for time, are no change.`,
+		Example: `  podproof diff results/reference/1.32 results/reference/1.33
+  podproof diff last-night tonight --timing-threshold 2`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return fmt.Errorf("diff needs two results files or folders, BEFORE and AFTER, and got %d", len(args))
+			}
+			return nil
+		},
+	}
+	threshold, output := addThresholdFlag(command.Flags()), addFormatsFlag(command, formatText, formatMarkdown, formatJSON)
+	command.RunE = func(command *cobra.Command, paths []string) error {
+		before, errBefore := runs.Read(paths[0])
+		after, errAfter := runs.Read(paths[1])
+		if err := errors.Join(errBefore, errAfter); err != nil {
+			return err
+		}
+		result, err := diff.Compare(before, after, *threshold)
+		if err != nil {
+			return err
+		}
+		switch w := command.OutOrStdout(); *output {
+		case formatJSON:
+			err = writeJSON(w, result)
+		case formatMarkdown:
+			err = report.MarkdownChanges(w, result)
+		default:
+			err = report.Changes(w, result, wantsColour(w))
+		}
+		if err == nil && result.Changed {
+			return exitError{code: session.ExitFailed}
+		}
+		return broken(err)
+	}
+	return command
+}
+
+// ratio is --timing-threshold. It is zero unless given.
+type ratio float64
+
+func addThresholdFlag(flags *pflag.FlagSet) *float64 {
+	threshold := new(float64)
+	flags.Var((*ratio)(threshold), "timing-threshold", "count a timing as a change if it is this many times slower, such as 1.5 (default timings only advise)")
+	return threshold
+}
+
+func (r *ratio) String() string { return strconv.FormatFloat(float64(*r), 'g', -1, 64) }
+func (r *ratio) Type() string   { return "RATIO" }
+
+func (r *ratio) Set(text string) error {
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) || value <= 1 {
+		return errors.New("it must be a number above 1, such as 1.5 for half as slow again")
+	}
+	*r = ratio(value)
+	return nil
+}

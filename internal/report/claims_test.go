@@ -1,0 +1,82 @@
+package report
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/onsi/gomega"
+
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/runs"
+)
+
+const referenceDir = "../../results/reference"
+
+func referenceRun(t testing.TB) *results.Run {
+	t.Helper()
+	all, err := runs.Read(referenceDir + "/1.34")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return all[0]
+}
+
+func TestARunOfJustTheClaimsShowsWhatItsPodsSaw(t *testing.T) {
+	run := referenceRun(t)
+	gomega.NewWithT(t).Expect(terminalText(t, run, false)).NotTo(gomega.ContainSubstring("drwx"))
+
+	run.Cases = slices.DeleteFunc(run.Cases, func(c results.Case) bool { return !slices.Contains(c.Labels, "claims") })
+	var observed strings.Builder
+	for line := range strings.Lines(terminalText(t, run, false)) {
+		_, right, _ := strings.Cut(line, "  |")
+		observed.WriteString(map[bool]string{true: line, false: right}[right == ""])
+	}
+	requireLines(t, observed.String(),
+		"builtin-volumes: pass", "Claim: "+tellings["builtin-volumes"].Says,
+		"drwxrwsrwx 0 2000 .", "-rw-r--r-- 1001 2000 (a file that the pod creates)", "groups of the process: 1001 2000",
+		"drwxrwsrwt 0 2000 .", "lrwxrwxrwx 0 2000 key", "But: "+tellings["builtin-volumes"].But,
+		"host-path: pass", "drwxr-xr-x 0 0 .", "(a file that the pod creates): denied",
+		"root-mismatch: pass", "pod 1:", "-rw-r--r-- 0 1000 data", "pod 2:", "-rw-rw-r-- 0 2000 data",
+		"resolv-conf: pass", "options ndots:5",
+		"search-order: pass", "nginx.NS.NS.svc.cluster.local A AAAA NXDOMAIN", "nginx.NS.svc.cluster.local A AAAA NOERROR",
+		"nslookup: pass", "$ nslookup nginx.NS", "nginx.NS A AAAA NXDOMAIN", "=> no address, exit 1, 2 queries",
+		"slow-start: pass", "walks in the kubelet's metric: 1",
+	)
+}
+
+func TestEveryClaimOfTheReferenceRunsHasATelling(t *testing.T) {
+	all, err := runs.Read(referenceDir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range newMatrix(all).claims() {
+		if c.Says == "" || c.But == "" {
+			t.Errorf("tellings lacks %q", c.Key)
+		}
+	}
+}
+
+func TestAClaimIsShownWhereItFailed(t *testing.T) {
+	failed := versionRun("v1.29.0", "refused", 1)
+	failed.Cases[0].Verdict, failed.Cases[0].Observed = results.Fail, results.Facts{"patch": "refused", "root": "0:2000 2775"}
+	shown := newMatrix([]*results.Run{failed, versionRun("v1.30.0", "accepted", 1)}).claims()[0]
+	g := gomega.NewWithT(t)
+	g.Expect(shown.title()).To(gomega.Equal("policy-none: fail on v1.29.0"))
+	g.Expect(shown.Cases[0].Lines).To(gomega.HaveExactElements(
+		"drwxrwsr-x    0 2000 .", `FAIL root: expected "0:0 2775", observed "0:2000 2775"`))
+	g.Expect(observation(&results.Case{Verdict: results.NotRun, Reason: "no NFS"}, nil)).To(gomega.HaveExactElements("not-run: no NFS"))
+}
+
+func TestModesAreSpelledAsByLs(t *testing.T) {
+	for octal, want := range map[string]string{
+		"0000": "----------", "0640": "-rw-r-----", "4755": "-rwsr-xr-x", "2660": "-rw-rwS---", "7000": "---S--S--T", "1777": "-rwxrwxrwt",
+	} {
+		gomega.NewWithT(t).Expect(modeText("file", octal)).To(gomega.Equal(want))
+	}
+}
+
+func TestATraceKeepsRepeatsAndUnlikeReplies(t *testing.T) {
+	queries := queriesOf(&results.Case{Observed: results.Facts{"queries": "A a SERVFAIL\nA a SERVFAIL\nA b NOERROR\nAAAA a SERVFAIL\nAAAA b NXDOMAIN"}})
+	gomega.NewWithT(t).Expect(queries).To(gomega.Equal([]query{{"a", "A AAAA", "SERVFAIL"}, {"a", "A", "SERVFAIL"}, {"b", "A", "NOERROR"}, {"b", "AAAA", "NXDOMAIN"}}))
+}
