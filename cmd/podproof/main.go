@@ -70,7 +70,8 @@ func execute(ctx context.Context, all catalogue, args []string, stdout, stderr i
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(all), listCommand(all), doctorCommand(), imagesCommand(), cleanupCommand(), versionCommand())
+	root.AddCommand(withBaseline(runCommand(all)), listCommand(all), reportCommand(), diffCommand(),
+		doctorCommand(), imagesCommand(), cleanupCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -19,6 +19,8 @@ import (
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/images"
 	"github.com/podproof/podproof/internal/lab"
+	"github.com/podproof/podproof/internal/report"
+	"github.com/podproof/podproof/internal/runs"
 	"github.com/podproof/podproof/internal/session"
 )
 
@@ -81,26 +83,49 @@ func (m *minors) runEach(command *cobra.Command, options session.Options, output
 		}
 	}
 	ctx, worst := command.Context(), session.ExitOK
+	var written []string
 	for i, minor := range *m {
 		if ctx.Err() != nil {
 			break
 		}
 		options.Progress(fmt.Sprintf("Kubernetes %s, %d of %d", minor, i+1, len(*m)))
-		code, err := runChild(ctx, filepath.Join(options.OutDir, minor), command.ErrOrStderr())
+		dir := filepath.Join(options.OutDir, minor)
+		code, err := runChild(ctx, dir, command.ErrOrStderr())
 		if err != nil {
 			options.Progress(fmt.Sprintf("Kubernetes %s: %v", minor, err))
 		}
 		if code == session.ExitBadInput && i == 0 {
 			return exitError{code: code}
 		}
-		worst = worse(worst, code)
+		if worst = worse(worst, code); exists(filepath.Join(dir, results.FileName)) {
+			written = append(written, dir)
+		}
 	}
 	if ctx.Err() != nil {
 		worst = session.ExitInterrupted
 	}
+	if err := reportAll(command.OutOrStdout(), options.OutDir, written, output); err != nil {
+		return exitError{max(worst, session.ExitBroken), err}
+	}
 	options.Progress("results: " + options.OutDir)
-	_ = output
 	return exitError{code: worst}
+}
+
+// reportAll prints the matrix of the runs in the folders, and writes their joint reports into dir.
+func reportAll(w io.Writer, dir string, folders []string, output format) error {
+	if len(folders) == 0 {
+		return errors.New("no version wrote results")
+	}
+	all, err := runs.Read(folders...)
+	if err != nil {
+		return err
+	}
+	if output == formatJSON {
+		err = writeJSON(w, all)
+	} else {
+		err = report.Matrix(w, all, wantsColour(w))
+	}
+	return errors.Join(err, report.Save(dir, all...))
 }
 
 func exists(path string) bool {
