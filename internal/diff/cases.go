@@ -61,10 +61,17 @@ type side struct {
 	matchers []func(id string, labels []string) bool
 	// ladders holds, for each ladder among the cases, whether any of it was observed.
 	ladders map[string]bool
+	// suites holds, for each suite that the side has or asked for, whether it asked by name.
+	suites map[string]bool
+}
+
+func suiteOf(id string) string {
+	suite, _, _ := strings.Cut(id, "/")
+	return suite
 }
 
 func sideOf(column *runs.Column) (side, error) {
-	s := side{Column: column, ladders: map[string]bool{}}
+	s := side{Column: column, ladders: map[string]bool{}, suites: map[string]bool{}}
 	for _, run := range column.Runs {
 		matches, err := selection.Matcher(run.Selection)
 		if err != nil {
@@ -73,9 +80,16 @@ func sideOf(column *runs.Column) (side, error) {
 		s.matchers = append(s.matchers, func(id string, labels []string) bool {
 			return matches(id, labels) && !slices.ContainsFunc(labels, func(label string) bool { return run.Selection.LeftOut[label] > 0 })
 		})
+		for _, name := range slices.Concat(run.Selection.Suites, run.Selection.Focus) {
+			s.suites[suiteOf(name)] = true
+		}
 	}
 	for i := range column.Joined.Cases {
-		if c := &column.Joined.Cases[i]; timed(c) {
+		c := &column.Joined.Cases[i]
+		if !s.suites[suiteOf(c.ID)] {
+			s.suites[suiteOf(c.ID)] = false
+		}
+		if timed(c) {
 			s.ladders[ladderOf(c.ID)] = s.ladders[ladderOf(c.ID)] || runs.Observed(c)
 		}
 	}
@@ -88,8 +102,12 @@ func ladderOf(id string) string {
 	return path.Join(parts[:min(len(parts), 2)]...)
 }
 
-// selects reports whether the side was asked to run a case that it lacks.
-func (s side) selects(c *results.Case) bool {
+// selects reports whether the side was asked to run a case that only the other has.
+func (s side) selects(c *results.Case, other side) bool {
+	// Some suites run only for those who name them.
+	if _, has := s.suites[suiteOf(c.ID)]; !has && other.suites[suiteOf(c.ID)] {
+		return false
+	}
 	// Flags of their own choose the ladder's backends, modes and rungs.
 	if timed(c) && len(s.ladders) > 0 {
 		return false
@@ -108,7 +126,7 @@ func (c *Comparison) compareCases(before, after side) {
 		old := &before.Joined.Cases[i]
 		records := after.Records(old.ID)
 		switch {
-		case len(records) == 0 && !after.selects(old):
+		case len(records) == 0 && !after.selects(old, before):
 			c.Counts.Unselected++
 		case len(records) == 0:
 			c.add(Missing, old, nil)
@@ -121,7 +139,7 @@ func (c *Comparison) compareCases(before, after side) {
 	for i := range after.Joined.Cases {
 		switch now := &after.Joined.Cases[i]; {
 		case len(before.Records(now.ID)) > 0:
-		case before.selects(now):
+		case before.selects(now, after):
 			c.add(Added, nil, now)
 		default:
 			c.Counts.Unselected++

@@ -72,7 +72,7 @@ func Compare(before, after []*results.Run, threshold float64) (*Result, error) {
 			slices.ContainsFunc(comparison.Timings, func(t Timing) bool { return t.OverThreshold })
 	}
 	if len(result.Comparisons) == 0 {
-		return nil, fmt.Errorf("the runs have no minor version in common: %s against %s; name one run as the baseline", names(earlier), names(later))
+		return nil, fmt.Errorf("the runs have no minor version in common on one driver: %s against %s; name one run as the baseline", names(earlier), names(later))
 	}
 	// One run is held against its own part of a baseline, as each job of a CI matrix is.
 	if len(earlier) > 1 && len(later) > 1 {
@@ -90,15 +90,15 @@ func Compare(before, after []*results.Run, threshold float64) (*Result, error) {
 	return result, nil
 }
 
-// counterpart is the column of the same name, or else the newest of the same minor version.
+// counterpart is the same driver's column of the same version, or else its newest of the same minor version.
 func counterpart(columns []*runs.Column, to *runs.Column) *runs.Column {
 	var found *runs.Column
 	for _, column := range columns {
-		if column.Name == to.Name {
-			return column
+		if column.Driver != to.Driver || column.Minor() != to.Minor() {
+			continue
 		}
-		if column.Minor() == to.Minor() {
-			found = column
+		if found = column; column.Joined.Environment.Kubernetes == to.Joined.Environment.Kubernetes {
+			break
 		}
 	}
 	return found

@@ -93,6 +93,10 @@ func TestWhatIsAChange(t *testing.T) {
 		"a suite that was not selected": {without(results.Selection{Suites: []string{"fsgroup", "dns"}}, smallRung, bigRung), nil},
 		"a label that was not selected": {without(results.Selection{LabelFilter: "!nfs"}, patch, patch), nil},
 		"an id that was not selected":   {without(results.Selection{Focus: []string{"dns/*", "scale/*"}}, patch, patch), nil},
+		"a suite that was asked for": {func(r *results.Run) {
+			r.Selection.Suites = []string{"fsgroup", "dns", "scale", "extra"}
+			r.Cases = append(r.Cases, results.Case{ID: "extra/a", Verdict: results.Pass})
+		}, nil},
 		"a slow case that was left out": {without(results.Selection{LeftOut: map[string]int{"slow": 1}}, slow, slow), nil},
 		"a rung that was not asked for": {without(results.Selection{}, bigRung, bigRung), nil},
 		"a rung skipped for room":       {ending(results.NotRun, "too few inodes", bigRung), nil},

@@ -11,10 +11,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/document"
 	"github.com/podproof/podproof/internal/selection"
 )
 
@@ -57,7 +55,7 @@ func diagnose(text []byte, err error) error {
 	switch mistyped, isMistyped := errors.AsType[*json.UnmarshalTypeError](err); {
 	case head.SchemaVersion > results.SchemaVersion && head.MediaType == "":
 		return fmt.Errorf("it has the newer schemaVersion %d, and this podproof reads %d; upgrade podproof", head.SchemaVersion, results.SchemaVersion)
-	case head.SchemaVersion != results.SchemaVersion:
+	case head.SchemaVersion != results.SchemaVersion && (!isMistyped || mistyped.Field != "schemaVersion"):
 		return fmt.Errorf(notResults+`it lacks "schemaVersion": %d`, results.SchemaVersion)
 	case isMistyped:
 		return fmt.Errorf("line %d: %s holds a JSON %s where %s belongs",
@@ -70,24 +68,24 @@ func diagnose(text []byte, err error) error {
 
 // plainText undoes what Windows does to a redirected file, and turns away what cannot be a JSON object.
 func plainText(text []byte) ([]byte, error) {
-	if len(text) > 0 && text[0] >= utf8.RuneSelf {
-		decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-		if err != nil {
-			return nil, fmt.Errorf("decode its text: %w", err)
+	if bytes.HasPrefix(text, []byte("PK\x03\x04")) || bytes.HasPrefix(text, []byte("\x1f\x8b")) {
+		return nil, errors.New(notResults + "it is compressed; unpack it first")
+	}
+	// A file as podproof wrote it needs no more than this. One that is cut inside a character is truncated, first of all.
+	if !bytes.HasPrefix(text, []byte("{\n")) || !utf8.Valid(text) && json.Valid(text) || bytes.HasSuffix(text, []byte("\x1a")) {
+		var err error
+		text, err = document.UTF8("", text)
+		if bad, ok := errors.AsType[document.Error](err); ok {
+			return nil, fmt.Errorf("line %d: %s", bad.Line, bad.Problem)
+		} else if err != nil {
+			return nil, err
 		}
-		text = decoded
 	}
 	switch start := bytes.TrimSpace(text); {
 	case len(start) == 0:
 		return nil, errors.New("it is empty")
-	case bytes.HasPrefix(text, []byte("PK\x03\x04")), bytes.HasPrefix(text, []byte("\x1f\x8b")):
-		return nil, errors.New(notResults + "it is compressed; unpack it first")
-	case bytes.IndexByte(start[:min(len(start), 4)], 0) >= 0:
-		return nil, errors.New(notResults + "it is not UTF-8, nor UTF-16 with a byte order mark")
 	case start[0] != '{':
 		return nil, errors.New(notResults + "it is not a JSON object")
-	case !utf8.Valid(text) && json.Valid(text): // A file cut inside a character is truncated, first of all.
-		return nil, errors.New("it is not UTF-8; save it as UTF-8")
 	}
 	return text, nil
 }

@@ -14,10 +14,13 @@ import (
 // noCluster names the column of runs that never learnt their version.
 const noCluster = "no cluster"
 
-// Column is the runs of one version of Kubernetes: one run, the parts of a split run, or repeats.
+// Column is the runs of one version of Kubernetes on one driver: one run, the parts of a split run, or repeats.
 type Column struct {
+	// Name is the version, and the driver too if the columns are of several.
 	Name string
-	Runs []*results.Run
+	// Driver is the vendor's driver and class that the runs tested, if any.
+	Driver string
+	Runs   []*results.Run
 	// Joined reads as one run. It has the first record of each case, and pools the samples of like timings.
 	Joined *results.Run
 
@@ -28,31 +31,43 @@ type Column struct {
 // Records returns what the runs have on a case, the gravest first. A not-run is left out if another run did run the case.
 func (c *Column) Records(id string) []*results.Case { return c.records[id] }
 
-// Minor is "1.34" for any v1.34.x, and the column's name if that is no version.
+// Minor is "1.34" for any v1.34.x. What is no version stays as it is.
 func (c *Column) Minor() string {
 	if c.version == nil {
-		return c.Name
+		return cmp.Or(c.Runs[0].Environment.Kubernetes, noCluster)
 	}
 	return version.MajorMinor(c.version.Major(), c.version.Minor()).String()
 }
 
-// Join returns a column for each version, the oldest first.
+// Join returns a column for each version and driver, the oldest version first.
 func Join(all []*results.Run) []*Column {
-	byName := map[string]*Column{}
+	byKey, drivers := map[[2]string]*Column{}, map[string]bool{}
 	for _, run := range all {
-		name := cmp.Or(run.Environment.Kubernetes, noCluster)
-		if byName[name] == nil {
+		key := [2]string{cmp.Or(run.Environment.Kubernetes, noCluster), driverOf(run)}
+		if byKey[key] == nil {
 			// What is no version sorts by name.
 			parsed, _ := version.Parse(run.Environment.Kubernetes)
-			byName[name] = &Column{Name: name, version: parsed}
+			byKey[key] = &Column{Name: key[0], Driver: key[1], version: parsed}
 		}
-		byName[name].Runs = append(byName[name].Runs, run)
+		byKey[key].Runs, drivers[key[1]] = append(byKey[key].Runs, run), true
 	}
-	columns := slices.SortedFunc(maps.Values(byName), byVersion)
-	for _, column := range columns {
+	for _, column := range byKey {
+		if len(drivers) > 1 && column.Driver != "" {
+			column.Name += " " + column.Driver
+		}
 		column.join()
 	}
-	return columns
+	return slices.SortedFunc(maps.Values(byKey), byVersion)
+}
+
+func driverOf(run *results.Run) string {
+	switch {
+	case run.Driver == nil:
+		return ""
+	case run.Driver.Class == "":
+		return run.Driver.Name
+	}
+	return run.Driver.Name + "/" + run.Driver.Class
 }
 
 func byVersion(a, b *Column) int {
@@ -122,7 +137,7 @@ func joinHeaders(all []*results.Run) *results.Run {
 		return strings.Join(slices.Compact(values), " and ")
 	}
 	joined := &results.Run{
-		SchemaVersion: results.SchemaVersion, StartedAt: all[0].StartedAt,
+		SchemaVersion: results.SchemaVersion, StartedAt: all[0].StartedAt, Driver: all[0].Driver,
 		Podproof: distinct(func(r *results.Run) string { return r.Podproof }),
 		Environment: results.Environment{
 			Kubernetes: all[0].Environment.Kubernetes,
@@ -136,6 +151,7 @@ func joinHeaders(all []*results.Run) *results.Run {
 	for _, run := range all {
 		joined.Seconds += run.Seconds
 		joined.Interrupted = joined.Interrupted || run.Interrupted
+		joined.Environment.ExistingCluster = joined.Environment.ExistingCluster || run.Environment.ExistingCluster
 		if run.StartedAt.Before(joined.StartedAt) {
 			joined.StartedAt = run.StartedAt
 		}

@@ -55,3 +55,13 @@ func TestOnlyLikeTimingsArePooled(t *testing.T) {
 		gomega.HaveField("WalkSeconds", []float64{0, 1}), gomega.HaveField("WalkSeconds", []float64{2})))
 	g.Expect(all[0].Timings[0].WalkSeconds).To(gomega.HaveLen(1))
 }
+
+func TestEachDriverHasAColumnOfItsOwn(t *testing.T) {
+	g := gomega.NewWithT(t)
+	fast, slow := runOn("v1.34.3"), runOn("v1.34.3")
+	fast.Driver, slow.Driver = &results.Driver{Name: "disk.test", Class: "fast"}, &results.Driver{Name: "disk.test", Class: "slow"}
+	g.Expect(Join([]*results.Run{fast, fast})).To(gomega.HaveExactElements(
+		gomega.And(gomega.HaveField("Name", "v1.34.3"), gomega.HaveField("Joined.Driver", fast.Driver))))
+	g.Expect(Join([]*results.Run{slow, runOn("v1.34.3"), fast})).To(gomega.HaveExactElements(
+		gomega.HaveField("Name", "v1.34.3"), gomega.HaveField("Name", "v1.34.3 disk.test/fast"), gomega.HaveField("Name", "v1.34.3 disk.test/slow")))
+}

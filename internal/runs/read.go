@@ -2,6 +2,7 @@
 package runs
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -110,20 +111,24 @@ func pathError(path string, err error) error {
 	return fmt.Errorf("%s: %w", path, err)
 }
 
+var buffers = sync.Pool{New: func() any { return &bytes.Buffer{} }}
+
 func readFile(path string) (*results.Run, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
+	text := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(text)
+	text.Reset()
+	if _, err := text.ReadFrom(io.LimitReader(file, maxFileBytes+1)); err != nil {
 		return nil, err
 	}
-	if len(text) > maxFileBytes {
+	if text.Len() > maxFileBytes {
 		return nil, fmt.Errorf("it is larger than %d MiB, the limit for a results file", maxFileBytes>>20)
 	}
-	return decode(text)
+	return decode(text.Bytes())
 }
 
 // pool keeps one copy of what runs repeat, which is most of each.

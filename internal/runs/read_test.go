@@ -51,6 +51,7 @@ var badFiles = [][2]string{
 	{`{"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json"}`, "not a podproof results file"},
 	{`{"startedAt": "today", "schemaVersion": 2, "cases": {}}`, "newer schemaVersion 2, and this podproof reads 1"},
 	{edited(`"schemaVersion": 1`, `"schemaVersion": 2`), "newer schemaVersion 2"},
+	{edited(`: 1,`, `: "1",`), "line 2: schemaVersion holds a JSON string where a whole number belongs"},
 	{edited(`"café"`, `7`), "line 4: cases.observed holds a JSON number where a string belongs"},
 	{edited(`"cases"`, `"startedAt": "today", "cases"`), "startedAt"},
 	{edited("é", "\xe9"), "UTF-8"},
