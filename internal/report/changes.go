@@ -30,7 +30,7 @@ func Changes(w io.Writer, result *diff.Result, colour bool) error {
 	if result.Changed {
 		how = red
 	}
-	s.line(how, conclusion(result))
+	s.line(how, changesInSum(result))
 	return s.writeTo(w)
 }
 
@@ -38,7 +38,7 @@ func Changes(w io.Writer, result *diff.Result, colour bool) error {
 func MarkdownChanges(w io.Writer, result *diff.Result) error {
 	var d markdown
 	d.block("# podproof diff")
-	d.block("**" + conclusion(result) + "**")
+	d.block("**" + changesInSum(result) + "**")
 	for _, line := range changedVersions(result) {
 		d.block(markdownText(line))
 	}
@@ -169,7 +169,7 @@ func changedVersions(result *diff.Result) []string {
 	return lines
 }
 
-func conclusion(result *diff.Result) string {
+func changesInSum(result *diff.Result) string {
 	if !result.Changed {
 		return "No change."
 	}

@@ -76,7 +76,14 @@ func TestModesAreSpelledAsByLs(t *testing.T) {
 	}
 }
 
-func TestATraceKeepsRepeatsAndUnlikeReplies(t *testing.T) {
-	queries := queriesOf(&results.Case{Observed: results.Facts{"queries": "A a SERVFAIL\nA a SERVFAIL\nA b NOERROR\nAAAA a SERVFAIL\nAAAA b NXDOMAIN"}})
-	gomega.NewWithT(t).Expect(queries).To(gomega.Equal([]query{{"a", "A AAAA", "SERVFAIL"}, {"a", "A", "SERVFAIL"}, {"b", "A", "NOERROR"}, {"b", "AAAA", "NXDOMAIN"}}))
+func TestATraceKeepsItsOrderRepeatsAndUnlikeReplies(t *testing.T) {
+	for fact, want := range map[string][]query{
+		"A a SERVFAIL\nA a SERVFAIL\nA b NOERROR\nAAAA a SERVFAIL\nAAAA b NXDOMAIN": {
+			{"a", "A AAAA", "SERVFAIL"}, {"a", "A", "SERVFAIL"}, {"b", "A", "NOERROR"}, {"b", "AAAA", "NXDOMAIN"},
+		},
+		"A b NOERROR\nAAAA a NXDOMAIN\nAAAA b NOERROR": {{"a", "AAAA", "NXDOMAIN"}, {"b", "A AAAA", "NOERROR"}},
+		"none": {{Name: "none"}},
+	} {
+		gomega.NewWithT(t).Expect(queriesOf(&results.Case{Observed: results.Facts{"queries": fact}})).To(gomega.Equal(want))
+	}
 }

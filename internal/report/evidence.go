@@ -28,6 +28,7 @@ func evidence(c *results.Case) []string {
 	if c.Verdict != results.Fail || len(results.Compare(c.Expected, c.Observed)) == 0 {
 		field("reason: ", c.Reason)
 	}
+	field("known:  ", c.KnownFailure)
 	if c.Basis != "" && c.Rule != "" {
 		field("rule:   ", c.Rule+" ("+string(c.Basis)+")")
 	} else {

@@ -105,7 +105,9 @@ func HTML(w io.Writer, all ...*results.Run) error {
 	for _, section := range m.passedOver() {
 		p.PassedOver = append(p.PassedOver, pageFindings{section.title, pageFindingsOf(section.reasons)})
 	}
-	p.Details = d.finish()
+	if p.Details = d.finish(); d.err != nil {
+		return d.err
+	}
 	return pages.ExecuteTemplate(w, "report.html", p)
 }
 

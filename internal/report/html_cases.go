@@ -2,7 +2,9 @@ package report
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"html/template"
 	"maps"
 	"slices"
 	"strconv"
@@ -23,6 +25,7 @@ type detail struct {
 	Notes    []detailNote
 
 	columns []int
+	button  strings.Builder
 }
 
 type detailNote struct{ Name, Text string }
@@ -32,6 +35,7 @@ type details struct {
 	*matrix
 	all     []*detail
 	numbers map[*results.Case]int
+	err     error
 }
 
 // outcome is equal for records that can share a detail.
@@ -62,7 +66,7 @@ type pageRow struct {
 	ID, Summary, Verdicts string
 	Varies                bool
 	// Cells has, for each version, a button for each distinct outcome.
-	Cells [][]pageCell
+	Cells template.HTML
 }
 
 func (d *details) pageMatrix() pageMatrix {
@@ -86,25 +90,34 @@ func (d *details) pageMatrix() pageMatrix {
 }
 
 func (d *details) pageRow(row matrixRow, occurring tally) pageRow {
-	out := pageRow{ID: row.id, Summary: row.summary, Varies: row.observations != nil, Cells: make([][]pageCell, len(d.versions))}
+	out := pageRow{ID: row.id, Summary: row.summary, Varies: row.observations != nil}
 	known, verdicts := map[outcome]*detail{}, map[string]bool{}
+	// These cells are most of a large page, so each distinct button is rendered once.
+	var cells strings.Builder
 	for column, version := range d.versions {
+		cells.WriteString("<td>")
+		if len(version.Records(row.id)) == 0 {
+			cells.WriteString("-")
+		}
 		for _, record := range version.Records(row.id) {
 			key := outcomeOf(record)
 			if known[key] == nil {
 				known[key] = &detail{Case: record, Number: len(d.all) + 1, From: version.Name}
 				d.all = append(d.all, known[key])
+				cell := pageCell{Text: harmless(row.label(record)), Verdict: record.Verdict, Opens: len(d.all)}
+				d.err = errors.Join(d.err, pages.ExecuteTemplate(&known[key].button, "button", cell))
 			}
 			shared := known[key]
 			d.numbers[record] = shared.Number
 			if n := len(shared.columns); n == 0 || shared.columns[n-1] != column {
 				shared.columns = append(shared.columns, column)
-				out.Cells[column] = append(out.Cells[column], pageCell{Text: harmless(row.label(record)), Verdict: record.Verdict, Opens: shared.Number})
+				cells.WriteString(shared.button.String())
 			}
 			verdicts[string(record.Verdict)] = true
 			occurring[record.Verdict]++
 		}
 	}
+	out.Cells = template.HTML(cells.String())
 	out.Verdicts = strings.Join(slices.Sorted(maps.Keys(verdicts)), " ")
 	return out
 }

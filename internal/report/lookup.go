@@ -16,20 +16,43 @@ func queriesOf(c *results.Case) []query {
 		name, reply string
 		repeat      int
 	}
-	var tries ordered[try, string]
-	asked := map[string]int{}
+	var byType ordered[string, try]
+	asked := map[[3]string]int{}
 	for line := range strings.SplitSeq(c.Observed["queries"], "\n") {
-		if fields := strings.Fields(line); len(fields) == 3 {
-			asked[line]++
-			tries.add(try{fields[1], fields[2], asked[line]}, fields[0])
-		} else if line != "" {
-			tries.add(try{name: line}, "")
+		fields := strings.Fields(line)
+		if len(fields) == 0 {
+			continue
 		}
+		if len(fields) != 3 {
+			fields = []string{"", line, ""}
+		}
+		asked[[3]string(fields)]++
+		byType.add(fields[0], try{fields[1], fields[2], asked[[3]string(fields)]})
+	}
+	// A try that only a later type has goes before the next one that it shares, or else last.
+	var order []try
+	types, before := map[try][]string{}, map[try][]try{}
+	for recordType, tries := range byType.all {
+		var fresh []try
+		for _, t := range tries {
+			if types[t] == nil {
+				fresh = append(fresh, t)
+			} else {
+				before[t], fresh = append(before[t], fresh...), nil
+			}
+			types[t] = append(types[t], recordType)
+		}
+		order = append(order, fresh...)
 	}
 	var queries []query
-	for t, types := range tries.all {
-		queries = append(queries, query{harmless(t.name), harmless(strings.Join(types, " ")), harmless(t.reply)})
+	var add func([]try)
+	add = func(tries []try) {
+		for _, t := range tries {
+			add(before[t])
+			queries = append(queries, query{harmless(t.name), harmless(strings.Join(types[t], " ")), harmless(t.reply)})
+		}
 	}
+	add(order)
 	return queries
 }
 

@@ -66,16 +66,15 @@ func (m *matrix) versionsTable() table {
 	if m.only() != nil {
 		return table{}
 	}
-	t := table{title: "Versions", header: []string{"Kubernetes", "result", "runs", "cases", "emulated", "images", "NFS driver"}}
+	t := table{title: "Versions", header: []string{"Kubernetes", "runs", "cases", "emulated", "images", "NFS driver"}}
 	for _, version := range m.versions {
 		cases, env := casesOf(version.Joined), version.Joined.Environment
-		counts := tallyOf(cases)
 		t.rows = append(t.rows, []string{
-			version.Name, string(counts.worst()), strconv.Itoa(len(version.Runs)), counts.String(),
+			version.Name, strconv.Itoa(len(version.Runs)), tallyOf(cases).String(),
 			strconv.Itoa(emulatedCases(cases)), cmp.Or(env.ImagePath, "-"), cmp.Or(env.NFSDriver, "-"),
 		})
 	}
-	t.notes = []string{`"emulated" counts the cases that ran on an emulated node. "local" images are the lab's.`}
+	t.notes = []string{`"emulated" counts the cases that ran on an emulated node. "local" images are the lab's. A range covers only these versions.`}
 	return t
 }
 

@@ -61,7 +61,7 @@ func rendered(t *testing.T, render renderer, all ...*results.Run) string {
 func TestTheMatrixShowsWhatVersionsObserved(t *testing.T) {
 	text := rendered(t, renderers["text"], fourVersions()...)
 	requireLines(t, text,
-		"v1.32.0: INCOMPLETE RUN: 1 case ended in error.", "v1.29.0 pass 1 2 pass 0 local -",
+		"v1.32.0: INCOMPLETE RUN: 1 case ended in error.", "v1.29.0 1 2 pass 0 local -",
 		"case v1.29.0 v1.30.0 v1.31.0 v1.32.0", "fsgroup/policy/patch pass (A) pass (B) pass (B) pass (B)", "dns/search/plain pass - pass error",
 		"dns/search pass - pass 1 error", "policy-none pass pass pass pass",
 		"fsgroup/policy/patch patch v1.29.0 refused", "v1.30.0 to v1.32.0 accepted",

@@ -106,6 +106,9 @@ func environment(run *results.Run) []string {
 	if len(env.Nodes) > 0 {
 		parts = append(parts, countOf(len(env.Nodes), "node")+" on "+env.Nodes[0].Architecture)
 	}
+	if env.ExistingCluster {
+		parts = append(parts, "an existing cluster")
+	}
 	if env.Engine != "" {
 		parts = append(parts, env.Engine)
 	}

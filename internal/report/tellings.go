@@ -66,7 +66,7 @@ var tellings = map[string]telling{
 	},
 	"nslookup": {
 		Says: "nslookup finds a Service's full name, and fails for nginx.NS.",
-		But:  "Only BusyBox's does, from 1.29; BIND's searches. With no upstream in reach the failure is SERVFAIL.",
+		But:  "Only BusyBox's fails, since its release 1.29; BIND's searches. With no upstream, the reply is SERVFAIL.",
 	},
 	"ndots-cost": {
 		Says: "A name with ndots dots is asked as it is, so a lower ndots saves queries.",

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"io"
 	"slices"
 
@@ -76,6 +77,8 @@ func (s *screen) claims(claims []claim) {
 		var rows [][]string
 		for _, shown := range c.Cases {
 			left := wrapped(harmless(shown.Sentence), claimWidth)
+			// Padding one line gives every claim the same column.
+			left[0] = fmt.Sprintf("%-*s", claimWidth, left[0])
 			for i := range max(len(left), len(shown.Lines)) {
 				rows = append(rows, []string{lineAt(left, i), "|", lineAt(shown.Lines, i)})
 			}
