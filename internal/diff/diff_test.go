@@ -39,9 +39,7 @@ func on(version string) func(*results.Run) {
 	return func(r *results.Run) { r.Environment.Kubernetes = version }
 }
 
-func observing(value string) func(*results.Run) {
-	return func(r *results.Run) { r.Cases[patch].Observed["fact"] = value }
-}
+func accepting(r *results.Run) { r.Cases[patch].Observed["fact"] = "accepted" }
 
 func ending(verdict results.Verdict, reason string, places ...int) func(*results.Run) {
 	return func(r *results.Run) {
@@ -85,7 +83,7 @@ func TestWhatIsAChange(t *testing.T) {
 			r.Environment.Images, r.Seconds = map[string]string{"shell": "other"}, 9
 			slices.Reverse(r.Cases)
 		}, nil},
-		"an observation under a pass":   {observing("accepted"), []string{"changed fsgroup/policy/patch"}},
+		"an observation under a pass":   {accepting, []string{"changed fsgroup/policy/patch"}},
 		"a verdict alone":               {ending(results.Fail, "", lookup), []string{"changed dns/a/b"}},
 		"a case that broke":             {ending(results.Error, "crash", lookup), []string{"missing dns/a/b"}},
 		"a case that could not run":     {ending(results.NotRun, "no NFS", patch), []string{"missing fsgroup/policy/patch"}},
@@ -139,14 +137,14 @@ func TestAChangeNamesOnlyTheFactsThatChanged(t *testing.T) {
 }
 
 func TestOneRepeatAmongManyIsSeen(t *testing.T) {
-	result := compared(t, 0, sample(), sample(), sample(observing("accepted")), sample())
+	result := compared(t, 0, sample(), sample(), sample(accepting), sample())
 	gomega.NewWithT(t).Expect(changesIn(result)).To(gomega.HaveExactElements("changed fsgroup/policy/patch"))
 }
 
 func TestVersionsArePairedByMinor(t *testing.T) {
 	g := gomega.NewWithT(t)
-	old, current := sample(on("v1.29.1")), sample(on("v1.30.1"), observing("accepted"))
-	baseline, patched := []*results.Run{old, current}, sample(on("v1.30.2"), observing("accepted"))
+	old, current := sample(on("v1.29.1")), sample(on("v1.30.1"), accepting)
+	baseline, patched := []*results.Run{old, current}, sample(on("v1.30.2"), accepting)
 
 	g.Expect(Compare(baseline, []*results.Run{patched}, 0)).To(gomega.And(gomega.HaveField("Changed", false),
 		gomega.HaveField("Comparisons", gomega.HaveExactElements(gomega.HaveField("Before", "v1.30.1")))))

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/onsi/gomega"
+
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/diff"
+	"github.com/podproof/podproof/suites"
+)
+
+// writeRun leaves a run of one case and one walk in dir/minor.
+func writeRun(t *testing.T, dir, minor, observed string, walk float64) string {
+	t.Helper()
+	run := results.Run{
+		SchemaVersion: results.SchemaVersion, Complete: true, Environment: results.Environment{Kubernetes: "v" + minor + ".0"},
+		Cases:   []results.Case{{ID: "fsgroup/policy/patch", Verdict: results.Pass, Observed: results.Facts{"patch": observed}}},
+		Timings: []results.Timing{{Backend: "local", Files: 1000, ChangePolicy: results.ChangeAlways, WalkSeconds: []float64{walk}}},
+	}
+	dir = filepath.Join(dir, minor)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := run.Write(filepath.Join(dir, results.FileName)); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+func TestReportWritesEachFormat(t *testing.T) {
+	g, dir := gomega.NewWithT(t), t.TempDir()
+	writeRun(t, dir, "1.29", "refused", 1)
+	writeRun(t, dir, "1.30", "accepted", 1)
+	for name, start := range map[string]string{
+		"text": "Versions", "markdown": "# podproof", "html": "<!doctype html>", "junit": "<?xml", "csv": "kind,name", "json": "{",
+	} {
+		for _, flag := range []string{"--format", "-o"} {
+			code, stdout, stderr := podproof(t, suites.All, "report", dir, flag, name)
+			g.Expect(code).To(gomega.Equal(0), stderr)
+			g.Expect(stdout).To(gomega.And(gomega.HavePrefix(start), gomega.ContainSubstring("v1.29.0"), gomega.ContainSubstring("fsgroup/policy/patch")))
+		}
+	}
+}
+
+func TestDiffExitsWith1OnAChange(t *testing.T) {
+	g := gomega.NewWithT(t)
+	before, slower, changed := writeRun(t, t.TempDir(), "1.29", "refused", 1), writeRun(t, t.TempDir(), "1.29", "refused", 3), writeRun(t, t.TempDir(), "1.30", "accepted", 1)
+	for want, test := range map[string]struct {
+		args []string
+		code int
+	}{
+		"No change.":                   {[]string{before, before}, 0},
+		"Timings only advise":          {[]string{before, slower}, 0},
+		"1 timing over the threshold.": {[]string{before, slower, "--timing-threshold", "2"}, 1},
+		"+   accepted":                 {[]string{before, changed}, 1},
+		"**1 case changed.**":          {[]string{before, changed, "--format", "markdown"}, 1},
+	} {
+		code, stdout, stderr := podproof(t, suites.All, append([]string{"diff"}, test.args...)...)
+		g.Expect(stdout).To(gomega.ContainSubstring(want))
+		g.Expect(stderr).To(gomega.BeEmpty())
+		g.Expect(code).To(gomega.Equal(test.code), want)
+	}
+	_, stdout, _ := podproof(t, suites.All, "diff", before, changed, "-o", "json")
+	var result diff.Result
+	g.Expect(json.Unmarshal([]byte(stdout), &result)).To(gomega.Succeed())
+	g.Expect(result.Comparisons[0].Cases[0].Facts).To(gomega.Equal([]diff.Fact{{Name: "patch", Before: "refused", After: "accepted"}}))
+}
+
+func TestReportAndDiffExitWith2OnBadInput(t *testing.T) {
+	g, good, empty := gomega.NewWithT(t), writeRun(t, t.TempDir(), "1.34", "accepted", 1), filepath.Join(t.TempDir(), "empty.json")
+	g.Expect(os.WriteFile(empty, nil, 0o644)).To(gomega.Succeed())
+	for want, args := range map[string][]string{
+		"report needs a results.json": {"report"},
+		"one of text, markdown, html": {"report", good, "--format", "pdf"},
+		"empty.json: it is empty":     {"report", good, empty},
+		"BEFORE and AFTER, and got 1": {"diff", good},
+		"it is empty":                 {"diff", good, empty},
+		"a number above 1":            {"diff", good, good, "--timing-threshold", "0.2"},
+	} {
+		code, stdout, stderr := podproof(t, suites.All, args...)
+		g.Expect(stderr).To(gomega.ContainSubstring(want))
+		g.Expect(code).To(gomega.Equal(2))
+		g.Expect(stdout).To(gomega.BeEmpty())
+	}
+}
