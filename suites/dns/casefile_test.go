@@ -1,0 +1,78 @@
+package dns
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/onsi/gomega"
+
+	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/casefile"
+	"github.com/podproof/podproof/internal/document"
+)
+
+func readText(text string) (c testCase, notes []string, err error) {
+	documents, err := document.Parse("f", []byte(text), document.Limits{Bytes: 1 << 20, Depth: 16, Values: 10_000})
+	if err != nil {
+		return c, nil, err
+	}
+	c, err = readCase(documents[0], func(note string) { notes = append(notes, note) })
+	return c, notes, err
+}
+
+func TestEveryCaseReadsBackFromItsFile(t *testing.T) {
+	all := suite{all: allCases()}
+	for _, want := range all.all {
+		text, err := all.CaseJSON(want.ID)
+		if err == nil {
+			text, err = casefile.YAML(text)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, notes, err := readText(string(text))
+		// casefile gives an unchanged case its claims back.
+		if want.Has(cases.LabelClaims) {
+			want.Claims, want.Labels = nil, nil
+		}
+		if diff := cmp.Diff(want, got); err != nil || len(notes) > 0 || diff != "" {
+			t.Errorf("%s: %v %v\n%s", want.ID, err, notes, diff)
+		}
+	}
+}
+
+func TestAnEditedCaseFollowsItsNewRule(t *testing.T) {
+	g := gomega.NewWithT(t)
+	c, notes, err := readText("id: dns/a\nrule: suffixes-first\nclient: glibc\nname: nginx.\nexpect:\n  exit code: 2\n  answer: |\n    none\n")
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	g.Expect(notes).To(gomega.ConsistOf("f:2: this case leads to the rule trailing-dot, not suffixes-first"))
+	g.Expect(c.Rule).To(gomega.BeEmpty())
+	g.Expect(c.Expect).To(gomega.Equal(results.Facts{"exit code": "2", "answer": "none"}))
+}
+
+func TestFaultyCasesAreRefusedWithTheirPlace(t *testing.T) {
+	for text, want := range map[string]string{
+		"client: glbc\nname: a":                          `f:2: client cannot be "glbc"; did you mean "glibc"?`,
+		"name: a":                                        "client is missing",
+		"client: dig":                                    "name is missing",
+		"client: dig\nname: '@192.0.2.1'":                "f:3: name must be lower-case DNS labels",
+		"client: dig\nname: -f":                          "name must be lower-case DNS labels",
+		"client: http\nname: 192.0.2.1":                  "name must be one that a client asks a server for",
+		"client: http\nname: '3221225985'":               "name must be one that a client asks a server for",
+		"client: http\nname: www.podproof.test":          "name leads outside the cluster",
+		"client: go\nname: a\npod: {dnsPolicy: Default}": "f:4: pod allows no lookup",
+		"client: go\nname: a\npod: {dnsConfig: {nameservers: [192.0.2.1]}}": "pod allows no lookup",
+		"client: http\nname: a\naskClusterDNS: true":                        "works only with dig",
+		"client: glibc\nname: missing\nrepeat: 9":                           "repeat needs a name that resolves",
+		"pod: {dnsPolicy: None}":                                            "pod would not start: the API refuses",
+		"pod: {dnsConfig: {search: [a]}}":                                   `did you mean "searches"?`,
+		"pod: {dnsConfig: {options: [ndots=2]}}":                            "such as ndots:2",
+		"client: go\nname: a\nexpect: {exitcode: 0}":                        `did you mean "exit code"?`,
+	} {
+		t.Run(want, func(t *testing.T) {
+			_, _, err := readText("id: dns/a\n" + text)
+			gomega.NewWithT(t).Expect(err).To(gomega.MatchError(gomega.ContainSubstring(want)))
+		})
+	}
+}

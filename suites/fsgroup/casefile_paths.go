@@ -1,0 +1,134 @@
+package fsgroup
+
+import (
+	"cmp"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/internal/casefile"
+	"github.com/podproof/podproof/internal/document"
+)
+
+// Root writes these paths on a node's disk. So each must stay inside its volume, and lead through no symlink.
+
+const (
+	longestPath = 200
+	insideOnly  = "must be a clean path inside the volume, such as sub/data, of at most 200 bytes"
+)
+
+func isInside(name string) bool {
+	return fs.ValidPath(name) && len(name) <= longestPath && isPrintable(name) && !strings.HasPrefix(name, "..") && !strings.Contains(name, ".podproof")
+}
+
+// isPrintable lets a newline through, which one case is about.
+func isPrintable(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && unicode.IsControl(r) })
+}
+
+func (k caseKeys) checkEntries(top document.Place, e *experiment) error {
+	if e.Volume.Plugin.HoldsContent() {
+		return k.checkItems(top, e.Volume)
+	}
+	made := madeEntries{tree: overlay(nil, []file{root(0, 0)}), linked: map[string]bool{}, hasDisk: e.Volume.Storage != nil}
+	probe, probed := cmp.Or(e.Probe, usualProbe), false
+	for at, s := range e.Steps {
+		place := top.Key("steps").Item(at)
+		if err := made.mount(place.Key("mount"), s.Mount.SubPath); err != nil {
+			return err
+		}
+		for i, f := range s.Write {
+			if err := made.write(place.Key("write").Item(i), f, k.Steps[at].Write[i].Mode != nil, e.Steps[0].Fill); err != nil {
+				return err
+			}
+		}
+	}
+	for _, s := range e.Steps {
+		entry, exists := made.tree[path.Join(s.Mount.SubPath, probe)]
+		if probed = probed || exists; exists && entry.Kind != ownership.File {
+			return top.Key("probe").Errorf("must be a regular file, and %q is a %s", probe, entry.Kind)
+		}
+	}
+	if e.Probe != "" && (!probed || !isInside(probe)) {
+		return top.Key("probe").Errorf("must be a file that a step writes; %s", document.Suggest(probe, slices.Sorted(maps.Keys(made.tree))))
+	}
+	return nil
+}
+
+// madeEntries is what the steps so far have put into the volume.
+type madeEntries struct {
+	tree ownership.Tree
+	// linked holds the files that have two names.
+	linked  map[string]bool
+	hasDisk bool
+}
+
+func (m *madeEntries) mount(at document.Place, subPath string) error {
+	if subPath == "" {
+		return nil
+	}
+	entry, exists := m.tree[subPath]
+	refuse := casefile.Refuser{At: at}
+	refuse.If(!isInside(subPath) || subPath == ownership.Root || strings.HasPrefix(subPath+"/", fillerName+"/"), "subPath", insideOnly)
+	refuse.If(exists && entry.Kind != ownership.Directory || !exists && strings.Contains(subPath, "/"),
+		"subPath", "must be a directory that a step has written, or a new name in the root")
+	m.tree[subPath] = ownership.Entry{Kind: ownership.Directory}
+	return refuse.Err
+}
+
+func (m *madeEntries) write(at document.Place, f file, hasMode, filled bool) error {
+	refuse := casefile.Refuser{At: at, Err: document.OneOf(at.Key("kind"), f.Kind, ownership.File, ownership.Directory, ownership.Symlink, ownership.FIFO)}
+	earlier, exists := m.tree[f.Path]
+	isLink, isHardLink := f.Kind == ownership.Symlink, f.Kind == ownership.File && f.Target != ""
+	refuse.If(!isInside(f.Path), "path", insideOnly)
+	refuse.If(strings.HasPrefix(f.Path, fillerName+"/") || filled && f.Path == fillerName, "path", "is kept for the files of fill")
+	refuse.If(m.tree[path.Dir(f.Path)].Kind != ownership.Directory, "path", "needs an earlier entry that makes %q a dir", path.Dir(f.Path))
+	refuse.If(exists && earlier.Kind != f.Kind, "kind", "cannot change: %q is a %s", f.Path, earlier.Kind)
+	refuse.If(m.linked[f.Path] || exists && isHardLink, "path", "cannot be written again as, or after, a hard link")
+	refuse.If(!isID(&f.UID), "uid", idRange)
+	refuse.If(!isID(&f.GID), "gid", idRange)
+	refuse.If(!isLink && !hasMode, "mode", "is missing")
+	refuse.If(isLink && hasMode, "mode", "means nothing on a link")
+	refuse.If(!isLink && !isHardLink && f.Target != "", "target", "applies only to a link, or to a file that is a hard link")
+	refuse.If(isLink && (f.Target == "" || f.Target[0] == '-' || len(f.Target) > longestPath || !isPrintable(f.Target)),
+		"target", "must say where the link points, in at most %d bytes and with no dash first", longestPath)
+	refuse.If(isHardLink && m.tree[f.Target] != f.Entry, "target", "must be an earlier file with the same uid, gid and mode")
+	refuse.If(f.Outside && (!isLink || !m.hasDisk), "outside", "applies only to a link, in a volume that outlasts its pod")
+	refuse.If(f.Outside && !slices.ContainsFunc(outsideFiles, func(outside file) bool { return outside.Path == f.Target }),
+		"target", `outside the volume is the file "target" or the directory "."`)
+	m.tree[f.Path] = f.Entry
+	if isHardLink {
+		m.linked[f.Path], m.linked[f.Target] = true, true
+	}
+	return refuse.Err
+}
+
+func (k caseKeys) checkItems(top document.Place, v volume) error {
+	var paths []string
+	for i, it := range k.Volume.Items {
+		at := top.Key("volume", "items").Item(i)
+		refuse := casefile.Refuser{At: at}
+		if v.Plugin == ownership.Projected {
+			refuse.Err = document.OneOf(at.Key("from"), it.From, ownership.ConfigMap, ownership.Secret, ownership.DownwardAPI, fromToken)
+		}
+		refuse.If(v.Plugin != ownership.Projected && it.From != "", "from", "applies only to a projected volume")
+		refuse.If(!isInside(it.Path) || it.Path == ownership.Root, "path", insideOnly)
+		refuse.If(slices.ContainsFunc(paths, func(other string) bool {
+			return strings.HasPrefix(other+"/", it.Path+"/") || strings.HasPrefix(it.Path, other+"/")
+		}), "path", "collides with an earlier item")
+		refuse.If(!isItemMode(it.Mode), "mode", "must be from 0001 to 0777")
+		refuse.If(it.From == fromToken && it.Mode != nil, "mode", "does not apply to a token")
+		if refuse.Err != nil {
+			return refuse.Err
+		}
+		paths = append(paths, it.Path)
+	}
+	if len(paths) == 0 {
+		paths = []string{contentKey}
+	}
+	return document.OneOfOrNone(top.Key("probe"), k.Probe, paths...)
+}

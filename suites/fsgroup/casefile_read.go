@@ -1,0 +1,83 @@
+package fsgroup
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/internal/casefile"
+	"github.com/podproof/podproof/internal/document"
+	"github.com/podproof/podproof/internal/recipe"
+)
+
+// With implements casefile.Suite.
+func (*suite) With(documents []document.Node, note func(string)) (casefile.Suite, error) {
+	read := &suite{}
+	for _, doc := range documents {
+		e, err := readCase(doc, note)
+		if err != nil {
+			return nil, err
+		}
+		read.experiments = append(read.experiments, e)
+	}
+	return read, nil
+}
+
+func readCase(doc document.Node, note func(string)) (experiment, error) {
+	keys, err := document.Strict[caseKeys](doc)
+	if err != nil {
+		return experiment{}, err
+	}
+	top := doc.Top()
+	kind, err := keys.Volume.check(top.Key("volume"))
+	if err != nil {
+		return experiment{}, err
+	}
+	e := keys.experiment(kind)
+	if err := cmp.Or(document.OneOfOrNone(top.Key("rule"), e.Rule, ownership.Rules()...), e.checkSteps(top)); err != nil {
+		return experiment{}, err
+	}
+	if err := keys.checkEntries(top, &e); err != nil {
+		return experiment{}, err
+	}
+	return e, e.settleExpectation(top, keys, note)
+}
+
+// settleExpectation follows the case on paper, to find its rule and the facts that may be written out.
+func (e *experiment) settleExpectation(top document.Place, keys caseKeys, note func(string)) error {
+	settings, err := e.asDeclared(recipe.AnyKubernetes)
+	if err != nil {
+		return top.Errorf("%v", err)
+	}
+	var hit []ownership.Rule
+	var telling ownership.Rule
+	for _, p := range e.predict(settings) {
+		if p.tree == nil && !e.Steps[p.step].MayBlock {
+			return top.Key("steps").Item(p.step).Errorf("has a pod that the rules say will not start; add `mayBlock: true` to make that a fact")
+		}
+		hit, telling = append(hit, p.rules...), cmp.Or(mostTelling(p.rules), telling)
+	}
+	if !slices.Contains(hit, e.Rule) {
+		if e.Rule != "" {
+			note(casefile.RuleChanged(top, string(e.Rule), string(telling)))
+		}
+		e.Rule = telling
+	}
+	byRules, err := e.expect(settings)
+	if err != nil {
+		return top.Errorf("%v", err)
+	}
+	e.Literal, err = casefile.Expectation(top.Key("expect"), keys.Expect, slices.Sorted(maps.Keys(byRules)))
+	return err
+}
+
+// mostTelling is the rule that decided a mount, unless a later one overruled it.
+func mostTelling(rules []ownership.Rule) ownership.Rule {
+	for _, rule := range []ownership.Rule{ownership.SquashBlocks, ownership.SquashSilent, ownership.RootMatches, ownership.RootMismatches} {
+		if slices.Contains(rules, rule) {
+			return rule
+		}
+	}
+	return cmp.Or(rules...)
+}

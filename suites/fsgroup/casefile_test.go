@@ -1,0 +1,128 @@
+package fsgroup
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/onsi/gomega"
+
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/internal/casefile"
+	"github.com/podproof/podproof/internal/document"
+	"github.com/podproof/podproof/internal/recipe"
+)
+
+func readText(text string) (e experiment, notes []string, err error) {
+	documents, err := document.Parse("f", []byte(text), document.Limits{Bytes: 1 << 20, Depth: 16, Values: 10_000})
+	if err != nil || len(documents) == 0 {
+		return e, nil, err
+	}
+	e, err = readCase(documents[0], func(note string) { notes = append(notes, note) })
+	return e, notes, err
+}
+
+var builtIn = &suite{experiments: catalogue()}
+
+func asYAML(t testing.TB, id string) string {
+	t.Helper()
+	text, err := builtIn.CaseJSON(name + "/" + id)
+	if err == nil {
+		text, err = casefile.YAML(text)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestEveryCaseReadsBackFromItsFile(t *testing.T) {
+	for _, want := range catalogue() {
+		got, notes, err := readText(asYAML(t, want.ID))
+		// casefile gives an unchanged case its claims back, and any private driver is as good as another.
+		want.Claims = nil
+		if want.Volume.spec().Driver.Private != "" {
+			want.Volume = want.Volume.private(want.ID)
+		}
+		if diff := cmp.Diff(want, got); err != nil || len(notes) > 0 || diff != "" {
+			t.Errorf("%s: %v %v\n%s", want.ID, err, notes, diff)
+		}
+	}
+}
+
+func TestOneChangedFieldChangesTheRuleAndTheExpectation(t *testing.T) {
+	g := gomega.NewWithT(t)
+	e, notes, err := readText(strings.Replace(asYAML(t, "policy/file/fs-type/rwx"), "fsGroupPolicy: File", "fsGroupPolicy: None", 1))
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	g.Expect(e.Rule).To(gomega.Equal(ownership.PolicyNone))
+	g.Expect(notes).To(gomega.ConsistOf("f:4: this case leads to the rule csi-none, not csi-file"))
+	g.Expect(e.expect(settingsOn(t, "1.34.3", &e))).To(gomega.HaveKeyWithValue("root", "0:1000 0750"))
+}
+
+func TestAWrittenFactOverridesTheRulesAndLeavesTheRest(t *testing.T) {
+	g := gomega.NewWithT(t)
+	e, _, err := readText("id: fsgroup/a\nvolume: {kind: empty-dir}\nsteps:\n- pod: {fsGroup: 7}\nexpect:\n  root: 0:7 2770\n")
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	g.Expect(e.expect(settingsOn(t, "1.34.3", &e))).To(gomega.Equal(results.Facts{
+		"root": "0:7 2770", "groups of the process": "7 1001", "new file": "1001:7 0644",
+	}))
+}
+
+func TestFaultyCasesAreRefusedWithTheirPlace(t *testing.T) {
+	const pod = "\n- pod: {fsGroup: 1}"
+	on := func(volume, steps string) string { return "id: fsgroup/a\nvolume: {" + volume + "}\nsteps:" + steps }
+	writing := func(entries string) string { return on("kind: local", "\n- write: ["+entries+"]"+pod) }
+	for _, c := range []struct{ text, want string }{
+		{on("kind: emptyDir", pod), `f:2: volume.kind cannot be "emptyDir"; did you mean "empty-dir"?`},
+		{on("kind: local, driver: {fsGroupPolicy: File}", pod), "f:2: volume.driver does not apply to this local volume"},
+		{on("kind: secret, fsType: ext4", pod), "volume.fsType does not apply to this secret volume"},
+		{on("kind: csi-static, rootSquash: true", pod), "volume.rootSquash does not apply"},
+		{on("kind: secret, defaultMode: 256", pod), "four octal digits"},
+		{on("kind: secret, items: [{path: a}, {path: a/b}]", pod), "items[1].path collides"},
+		{on("kind: projected, items: [{path: a}]", pod), "items[0].from is missing"},
+		{on("kind: local", " []"), "f:3: steps needs one with a pod"},
+		{on("kind: local", pod+"\n- pod:"), "f:5: steps[1].pod is missing"},
+		{on("kind: empty-dir", pod+pod), "steps can be only one"},
+		{on("kind: local", "\n- pod: {fsgroup: 1}"), `f:4: steps[0].pod.fsgroup is an unknown key; did you mean "fsGroup"?`},
+		{on("kind: local", "\n- pod: {fsGroup: -1}"), "fsGroup must be from 0"},
+		{on("kind: local", "\n- pod: {fsGroupChangePolicy: OnRootMissmatch}"), `did you mean "OnRootMismatch"?`},
+		{on("kind: host-path", pod+"\n  mount: {claimReadOnly: true}"), "through a claim"},
+		{on("kind: local", pod+"\n  setPolicy: None"), "setPolicy needs a CSI volume"},
+		{on("kind: local", "\n- {pod: {}, interrupt: kill-kubelet}"), "interrupt belongs in the second step"},
+		{on("kind: local", pod+"\n  mount: {subPath: ../x}"), "subPath must be a clean path"},
+		{on("kind: local", pod) + "\nexpect: {roots: x}", `f:5: expect.roots is no fact of this case; did you mean "root"?`},
+		{on("kind: local", pod) + "\nrule: locl", `did you mean "local"?`},
+		{on("kind: csi-static, rootSquash: true, driver: {backing: nfs, fsGroupPolicy: File}", "\n- write: [{kind: dir, path: d, mode: 0700}]"+pod), "mayBlock: true"},
+		{writing("{kind: file, path: ../x, mode: 0600}"), "f:4: steps[0].write[0].path must be a clean path"},
+		{writing("{kind: file, path: /etc/x, mode: 0600}"), "path must be a clean path"},
+		{writing("{kind: link, path: l, target: /}, {kind: file, path: l/x, mode: 0600}"), `write[1].path needs an earlier entry that makes "l" a dir`},
+		{writing("{kind: link, path: l, target: /}, {kind: dir, path: l, mode: 0700}"), "write[1].kind cannot change"},
+		{writing("{kind: file, path: x, mode: 0600, target: ../y}"), "target must be an earlier file"},
+		{writing("{kind: link, path: l, target: ../../y, outside: true}"), "target outside the volume is"},
+		{writing("{kind: fifo, path: data, mode: 0600}"), "probe must be a regular file"},
+		{writing("{kind: file, path: x}"), "mode is missing"},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			_, _, err := readText(c.text)
+			gomega.NewWithT(t).Expect(err).To(gomega.MatchError(gomega.ContainSubstring(c.want)))
+		})
+	}
+}
+
+func FuzzAnAcceptedCaseCanBeWrittenDown(f *testing.F) {
+	for _, id := range []string{
+		"walk/hard-link", "kubelet/restart/csi", "content/projected/update", "sub-path/missing", "field/local-in-use", "policy-change/file-to-none", "read-only/claim",
+	} {
+		f.Add(asYAML(f, id))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		e, _, err := readText(text)
+		if err != nil || len(e.Steps) == 0 {
+			return
+		}
+		if _, err := recipe.Of(t.Context(), &suite{experiments: []experiment{e}}, name+"/"+e.ID, recipe.Options{}); err != nil {
+			t.Error(err)
+		}
+	})
+}
