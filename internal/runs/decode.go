@@ -22,7 +22,7 @@ const (
 	maxValues = 1_000_000
 )
 
-func decode(text []byte) (*results.Run, error) {
+func decode(text []byte, shared *pool) (*results.Run, error) {
 	text, err := plainText(text)
 	if err != nil {
 		return nil, err
@@ -30,16 +30,15 @@ func decode(text []byte) (*results.Run, error) {
 	if bytes.Count(text, []byte(",")) > maxValues {
 		return nil, fmt.Errorf("it holds more than %d values, the limit for a results file", maxValues)
 	}
-	run := &results.Run{}
-	err = json.Unmarshal(text, run)
-	if err == nil && run.SchemaVersion == results.SchemaVersion {
+	if run, err := shared.unmarshal(text); err == nil && run.SchemaVersion == results.SchemaVersion {
 		return run, check(run)
 	}
-	return nil, diagnose(text, err)
+	return nil, diagnose(text)
 }
 
 // diagnose names the first cause of a file that did not decode: a newer schema explains any wrong type.
-func diagnose(text []byte, err error) error {
+func diagnose(text []byte) error {
+	err := json.Unmarshal(text, &results.Run{})
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		if errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(&struct{}{}), io.ErrUnexpectedEOF) {
 			return fmt.Errorf("it is truncated: the JSON breaks off at line %d", lineAt(text, syntax.Offset))

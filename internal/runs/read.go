@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -37,15 +36,13 @@ func Read(paths ...string) ([]*results.Run, error) {
 		return nil, err
 	}
 	all, errs := make([]*results.Run, len(files)), make([]error, len(files))
-	shared := pool{last: map[string]*results.Case{}}
+	shared := &pool{}
 	var group errgroup.Group
 	group.SetLimit(min(runtime.GOMAXPROCS(0), maxReaders))
 	for i, file := range files {
 		group.Go(func() (err error) {
-			if all[i], err = readFile(file); err != nil {
+			if all[i], err = readFile(file, shared); err != nil {
 				errs[i] = pathError(file, err)
-			} else {
-				shared.share(all[i])
 			}
 			return errs[i]
 		})
@@ -113,7 +110,7 @@ func pathError(path string, err error) error {
 
 var buffers = sync.Pool{New: func() any { return &bytes.Buffer{} }}
 
-func readFile(path string) (*results.Run, error) {
+func readFile(path string, shared *pool) (*results.Run, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -128,35 +125,5 @@ func readFile(path string) (*results.Run, error) {
 	if text.Len() > maxFileBytes {
 		return nil, fmt.Errorf("it is larger than %d MiB, the limit for a results file", maxFileBytes>>20)
 	}
-	return decode(text.Bytes())
-}
-
-// pool keeps one copy of what runs repeat, which is most of each.
-type pool struct {
-	mu   sync.Mutex
-	last map[string]*results.Case
-}
-
-func (p *pool) share(run *results.Run) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for i := range run.Cases {
-		c := &run.Cases[i]
-		if earlier := p.last[c.ID]; earlier != nil {
-			shareFacts(&c.Expected, earlier.Expected)
-			shareFacts(&c.Observed, earlier.Observed)
-			shareFacts(&c.Details, earlier.Details)
-			if c.Summary == earlier.Summary {
-				c.Summary = earlier.Summary
-			}
-		}
-		shareFacts(&c.Observed, c.Expected)
-		p.last[c.ID] = c
-	}
-}
-
-func shareFacts(facts *results.Facts, other results.Facts) {
-	if len(other) > 0 && maps.Equal(*facts, other) {
-		*facts = other
-	}
+	return decode(text.Bytes(), shared)
 }

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -120,7 +121,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(bad[0]))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		run, err := decode(text)
+		run, err := decode(text, &pool{})
 		if err != nil {
 			return
 		}
@@ -128,4 +129,13 @@ func FuzzDecode(f *testing.F) {
 			t.Errorf("a run of %d cases joins with itself into %d", len(run.Cases), len(joined.Cases))
 		}
 	})
+}
+
+func TestThePoolLosesNothingOfARealRun(t *testing.T) {
+	g := gomega.NewWithT(t)
+	text, err := os.ReadFile("../../results/reference/1.34/results.json")
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	want := &results.Run{}
+	g.Expect(json.Unmarshal(text, want)).To(gomega.Succeed())
+	g.Expect(decode(text, &pool{})).To(gomega.BeComparableTo(want))
 }
