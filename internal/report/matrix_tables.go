@@ -93,7 +93,7 @@ func (m *matrix) claimsTable() table {
 	return m.byVersion("Claims", "claim", byClaim)
 }
 
-// byVersion has a row for each key. A cell is "pass", or counts the cases that did not.
+// byVersion has a row for each key.
 func (m *matrix) byVersion(title, noun string, keysOf func(*results.Case) []string) table {
 	t := table{title: title, header: append([]string{noun}, m.names()...)}
 	places := map[string]int{}
@@ -103,12 +103,22 @@ func (m *matrix) byVersion(title, noun string, keysOf func(*results.Case) []stri
 				places[key] = len(t.rows)
 				t.rows = append(t.rows, append([]string{key}, slices.Repeat([]string{"-"}, len(m.versions))...))
 			}
-			counts := tallyOf(cases)
-			delete(counts, results.Pass)
-			t.rows[places[key]][1+column] = cmp.Or(counts.String(), string(results.Pass))
+			t.rows[places[key]][1+column] = shortfall(cases)
 		}
 	}
 	return t
+}
+
+// shortfall is "pass", or the share of each other verdict, as in "3/107 not-run".
+func shortfall(cases []*results.Case) string {
+	var parts []string
+	counts := tallyOf(cases)
+	for _, verdict := range results.Verdicts() {
+		if verdict != results.Pass && counts[verdict] > 0 {
+			parts = append(parts, fmt.Sprintf("%d/%d %s", counts[verdict], len(cases), verdict))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), string(results.Pass))
 }
 
 const cellsNote = `"-" is a case that was not selected. Where a case's observations differ, cells with the same letter observed the same.`

@@ -63,7 +63,7 @@ func TestTheMatrixShowsWhatVersionsObserved(t *testing.T) {
 	requireLines(t, text,
 		"v1.32.0: INCOMPLETE RUN: 1 case ended in error.", "v1.29.0 1 2 pass 0 local -",
 		"case v1.29.0 v1.30.0 v1.31.0 v1.32.0", "fsgroup/policy/patch pass (A) pass (B) pass (B) pass (B)", "dns/search/plain pass - pass error",
-		"dns/search pass - pass 1 error", "policy-none pass pass pass pass",
+		"dns/search pass - pass 1/1 error", "policy-none pass pass pass pass",
 		"fsgroup/policy/patch patch v1.29.0 refused", "v1.30.0 to v1.32.0 accepted",
 		"backend files policy v1.29.0 v1.30.0 v1.32.0", "local 1,000 Always 1 2 4", "local 1,000 Always 2 3 5",
 		"ERROR dns/search/plain (on v1.32.0)", "Warning BackOff", "2 cases on 4 versions: 6 pass, 1 error",
