@@ -74,6 +74,10 @@ func (e *Execution) Run(ctx context.Context, env cases.Env, quiesce func(context
 			if ctx.Err() != nil {
 				break
 			}
+			if stage == stageTimed && batch[0].Has(cases.LabelClass) && e.driverFailed() {
+				e.endAll(ctx, batch, cluster.UnavailableError("the ladder is climbed only on a driver that has failed no case"))
+				continue
+			}
 			if stage == stageTimed {
 				if err := quiesce(ctx); err != nil {
 					e.endAll(ctx, batch, fmt.Errorf("quieten the cluster for timing: %w", err))
@@ -84,6 +88,13 @@ func (e *Execution) Run(ctx context.Context, env cases.Env, quiesce func(context
 		}
 	}
 	e.Abort(notReached)
+}
+
+// driverFailed reports whether the driver under test has shown that it could not hold a ladder's tree.
+func (e *Execution) driverFailed() bool {
+	return slices.ContainsFunc(e.Results().Cases, func(c results.Case) bool {
+		return slices.Contains(c.Labels, cases.LabelClass) && (c.Verdict == results.Fail || c.Verdict == results.Error)
+	})
 }
 
 // Abort ends every case that has no outcome yet with the error.
@@ -121,6 +132,9 @@ func (e *Execution) runBatch(ctx context.Context, env cases.Env, s stage, batch 
 		if outcome.Err != nil && ctx.Err() != nil {
 			outcome.Err = notReached
 		}
+		if outcome.Basis == results.CurrentBehaviour && outcome.Undocumented == nil && isVendors(env) {
+			outcome.Undocumented = slices.Sorted(maps.Keys(outcome.Expected))
+		}
 		e.end(outcome)
 	})
 	if err != nil && ctx.Err() == nil {
@@ -135,6 +149,11 @@ func (e *Execution) runBatch(ctx context.Context, env cases.Env, s stage, batch 
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.stages = append(e.stages, results.Stage{Name: name, Seconds: took.Seconds()})
+}
+
+// isVendors reports whether the cluster or the driver is someone else's, and so is failed only by a documented rule.
+func isVendors(env cases.Env) bool {
+	return env.Cluster != nil && !env.Cluster.Owned() || env.Storage != nil && env.Storage.Subject() != nil
 }
 
 func (e *Execution) endAll(ctx context.Context, batch []entry, err error) {
@@ -152,6 +171,7 @@ func (e *Execution) end(outcome cases.Outcome) {
 	defer e.mu.Unlock()
 	ended, planned := e.ended[outcome.ID]
 	if _, again := e.outcomes[outcome.ID]; planned && !again {
+		outcome.KnownFailure = e.plan.known[outcome.ID]
 		e.outcomes[outcome.ID] = outcome
 		close(ended)
 	}

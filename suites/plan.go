@@ -8,10 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/onsi/ginkgo/v2/types"
-
 	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/framework/storage"
+	filters "github.com/podproof/podproof/internal/selection"
 	"github.com/podproof/podproof/suites/dns"
 	"github.com/podproof/podproof/suites/fsgroup"
 	"github.com/podproof/podproof/suites/scale"
@@ -22,10 +23,47 @@ func All(ladder scale.Options) []cases.Suite {
 	return []cases.Suite{fsgroup.New(), dns.New(), scale.New(ladder)}
 }
 
+// ForDriver returns the suites for a driver under test, which the Storage that they run on must have as its Subject.
+func ForDriver(subject *storage.Subject, ladder scale.Options) []cases.Suite {
+	suites := []cases.Suite{fsgroup.ForDriver(subject), OnRequest(dns.New())}
+	// The ladder times the kubelet's walk, on a volume that it may fill and empty.
+	if subject.HasClass() && !subject.MountGroup && !subject.RootSquash && !subject.ServerOwnership {
+		suites = append(suites, scale.ForDriver(ladder))
+	}
+	return suites
+}
+
+// ForCluster returns the suites that apply to a cluster that podproof did not create, when no driver is under test.
+func ForCluster(options cluster.Options, ladder scale.Options) []cases.Suite {
+	switch {
+	case options.Privileged:
+		return All(ladder)
+	case options.Namespace != "":
+		return []cases.Suite{fsgroup.Builtin(), OnRequest(dns.New())}
+	default:
+		return []cases.Suite{fsgroup.Builtin(), dns.New()}
+	}
+}
+
+type onRequest struct{ cases.Suite }
+
+// OnRequest returns a suite that is selected only by its name: among a selection's suites, or at the start of a glob.
+func OnRequest(suite cases.Suite) cases.Suite { return onRequest{suite} }
+
+func wants(selection results.Selection, suite cases.Suite) bool {
+	if len(selection.Suites) > 0 {
+		return slices.Contains(selection.Suites, suite.Name())
+	}
+	_, optional := suite.(onRequest)
+	return !optional || slices.ContainsFunc(selection.Focus, func(glob string) bool { return strings.HasPrefix(glob, suite.Name()+"/") })
+}
+
 // Plan is the cases that a run was asked for.
 type Plan struct {
 	selection results.Selection
 	entries   []entry
+	// known holds the reason of each known failure, by id.
+	known map[string]string
 }
 
 type entry struct {
@@ -39,21 +77,19 @@ func Select(suites []cases.Suite, selection results.Selection) (*Plan, error) {
 	if err := checkSuiteNames(suites, selection.Suites); err != nil {
 		return nil, err
 	}
-	filter, err := types.ParseLabelFilter(selection.LabelFilter)
+	matches, err := filters.Matcher(selection)
 	if err != nil {
-		// Ginkgo's error is coloured and spans several lines.
-		return nil, fmt.Errorf("the label filter %q does not parse; write it like 'claims && !nfs'", selection.LabelFilter)
+		return nil, err
 	}
 	plan := &Plan{selection: selection}
 	plan.selection.LeftOut = map[string]int{}
-	focus := globs(selection.Focus)
 	for _, suite := range suites {
-		if len(selection.Suites) > 0 && !slices.Contains(selection.Suites, suite.Name()) {
+		if !wants(selection, suite) {
 			continue
 		}
 		for _, info := range suite.Cases() {
 			switch {
-			case !focus.MatchString(info.ID) || !filter(info.Labels):
+			case !matches(info.ID, info.Labels):
 			case info.Has(cases.LabelSlow) && !asksForSlow(selection, info):
 				plan.selection.LeftOut[cases.LabelSlow]++
 			default:
@@ -84,7 +120,7 @@ func (p *Plan) check() error {
 		hint = "slow cases run only with --label-filter slow"
 	}
 	for _, glob := range p.selection.Focus {
-		pattern := globs([]string{glob})
+		pattern := filters.Globs(glob)
 		if !slices.ContainsFunc(p.entries, func(e entry) bool { return pattern.MatchString(e.ID) }) {
 			return fmt.Errorf("no selected case matches %q; %s", glob, hint)
 		}
@@ -101,17 +137,12 @@ func asksForSlow(selection results.Selection, info cases.Info) bool {
 	return slowLabel.MatchString(selection.LabelFilter) || slices.Contains(selection.Focus, info.ID)
 }
 
-// globs matches any of the patterns, or anything if there are none. A star crosses slashes.
-func globs(patterns []string) *regexp.Regexp {
-	if len(patterns) == 0 {
-		patterns = []string{"*"}
+// ExpectFailure declares a known failure. The case's verdict is then differs in place of fail, and a pass is reported.
+func (p *Plan) ExpectFailure(id, reason string) {
+	if p.known == nil {
+		p.known = map[string]string{}
 	}
-	wildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".")
-	alternatives := make([]string, len(patterns))
-	for i, pattern := range patterns {
-		alternatives[i] = wildcards.Replace(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "\uFFFD")))
-	}
-	return regexp.MustCompile("^(" + strings.Join(alternatives, "|") + ")$")
+	p.known[id] = reason
 }
 
 // Selection is what was asked for, with what that left out.

@@ -15,13 +15,19 @@ type imageRow struct {
 	Role cluster.Role `json:"role"`
 	// Reference is empty for an image that podproof builds.
 	Reference string `json:"reference"`
+	// Source is the stock image to copy, where a flag has changed Reference.
+	Source string `json:"source,omitempty"`
 }
 
 func imagesCommand() *cobra.Command {
-	command := &cobra.Command{Use: "images", Short: "List the image of each role on the registry path", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "images", Short: "List every image that a run can pull, to mirror them", Args: cobra.NoArgs}
 	var minor string
 	addKubernetesFlag(command.Flags(), &minor)
 	imagePath, output := addImagesFlag(command.Flags()), addFormatFlag(command.Flags())
+	var registry string
+	given := overrides{}
+	addRegistryFlag(command.Flags(), &registry)
+	command.Flags().Var(given, "image", "the image for one role; repeatable")
 	resolve := command.Flags().Bool("resolve-path", false, "print only where a run would get its images: registry or local")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		path, err := imagePath()
@@ -33,20 +39,34 @@ func imagesCommand() *cobra.Command {
 			_, err := fmt.Fprintln(command.OutOrStdout(), path)
 			return broken(err)
 		}
-		stock := images.Stock()
+		if err := checkRegistry(registry); err != nil {
+			return err
+		}
+		stock := images.Pulled("")
 		if stock[cluster.RoleNode], err = images.StockNode(minor); err != nil {
 			return err
 		}
 		var rows []imageRow
 		for _, role := range cluster.Roles() {
-			rows = append(rows, imageRow{role, stock[role]})
+			row := imageRow{Role: role, Reference: given[role]}
+			if row.Reference == "" && stock[role] != "" {
+				row.Reference = images.Redirect(registry, stock[role])
+			}
+			if row.Reference != stock[role] {
+				row.Source = stock[role]
+			}
+			rows = append(rows, row)
 		}
 		if *output == formatJSON {
 			return broken(writeJSON(command.OutOrStdout(), rows))
 		}
 		table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
 		for _, row := range rows {
-			_, _ = fmt.Fprintf(table, "%s\t%s\n", row.Role, cmp.Or(row.Reference, "(built by podproof)")) // Flush reports.
+			line := string(row.Role) + "\t" + cmp.Or(row.Reference, "(built by podproof)")
+			if row.Source != "" {
+				line += "\t" + row.Source
+			}
+			_, _ = fmt.Fprintln(table, line) // Flush reports.
 		}
 		return broken(table.Flush())
 	}

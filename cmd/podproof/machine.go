@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/podproof/podproof/internal/cache"
 	"github.com/podproof/podproof/internal/doctor"
+	"github.com/podproof/podproof/internal/foreign"
 	"github.com/podproof/podproof/internal/session"
 	"github.com/podproof/podproof/internal/version"
 	"github.com/podproof/podproof/suites/scale"
@@ -48,17 +50,30 @@ func doctorCommand() *cobra.Command {
 }
 
 func cleanupCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "cleanup [CLUSTER...]",
-		Short: "Remove the clusters that killed runs left, or the kept ones that are named",
-		RunE: func(command *cobra.Command, names []string) error {
-			cacheDir, err := cache.Dir()
-			if err != nil {
-				return broken(err)
-			}
-			return broken(session.Cleanup(command.Context(), cacheDir, names, progressTo(command.ErrOrStderr())))
-		},
+	command := &cobra.Command{
+		Use:     "cleanup [CLUSTER...]",
+		Short:   "Remove what killed runs left, here or in the cluster that a flag names; or the kept clusters that are named",
+		Example: "  podproof cleanup\n  podproof cleanup --kubeconfig FILE --namespace NAME",
 	}
+	existing := addClusterFlags(command)
+	command.RunE = func(command *cobra.Command, names []string) error {
+		options, err := existing.options(command)
+		switch {
+		case err != nil:
+			return err
+		case options != nil && len(names) > 0:
+			return errors.New("name either kept clusters or a cluster of your own")
+		case options != nil:
+			options.Progress = progressTo(command.ErrOrStderr())
+			return broken(foreign.Cleanup(command.Context(), *options))
+		}
+		cacheDir, err := cache.Dir()
+		if err != nil {
+			return broken(err)
+		}
+		return broken(session.Cleanup(command.Context(), cacheDir, names, progressTo(command.ErrOrStderr())))
+	}
+	return command
 }
 
 func versionCommand() *cobra.Command {

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/results"
@@ -19,17 +19,19 @@ import (
 	"github.com/podproof/podproof/internal/labdriver"
 	"github.com/podproof/podproof/internal/report"
 	"github.com/podproof/podproof/internal/session"
+	"github.com/podproof/podproof/suites"
 )
 
 func runCommand(all catalogue) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run",
-		Short: "Create a kind cluster, run the cases on it, report, and remove it",
+		Short: "Run the cases on a new kind cluster, or on the cluster that a flag names, and report",
 		Example: `  podproof run
   podproof run --label-filter claims
   podproof run --focus 'fsgroup/volume/*' --keep
   podproof run --k8s 1.31,1.32 --out matrix
-  podproof run --suite scale --files 1000,10000`,
+  podproof run --suite scale --files 1000,10000
+  podproof run --kubeconfig FILE --storage-class NAME`,
 		Args: cobra.NoArgs,
 	}
 	flags := command.Flags()
@@ -46,6 +48,8 @@ func runCommand(all catalogue) *cobra.Command {
 	flags.BoolVar(&options.Keep, "keep", false, "leave the cluster standing")
 	flags.StringVar(&options.Reuse, "reuse", "", "run on the kept cluster of this `NAME`, and keep it")
 	flags.StringVar(&options.Fault, "lab-fault", "", "give the lab driver this deliberate `FAULT`, to see the cases catch it")
+	target := addTargetFlags(command, &options)
+	dryRun := flags.Bool("dry-run", false, "print the plan, and create nothing")
 	addScaleFlags(flags, &chosen.ladder)
 	for _, shaping := range []string{"k8s", "k8s-binaries", "kind-config"} {
 		command.MarkFlagsMutuallyExclusive("reuse", shaping)
@@ -58,25 +62,32 @@ func runCommand(all catalogue) *cobra.Command {
 		if err := labdriver.CheckFault(options.Fault); err != nil {
 			return err
 		}
-		plan, err := chosen.plan()
+		options.Progress = progressTo(command.ErrOrStderr())
+		plan, err := target.plan(command, chosen)
 		if err != nil {
 			return err
+		}
+		if *dryRun {
+			return printOutline(command, options, plan, *output)
 		}
 		if plan.Has(cases.LabelTimed) {
 			options.Files = slices.Max(chosen.ladder.Files)
 		}
-		if options.CacheDir, err = cache.Dir(); err != nil {
+		// A Job has no home to keep a cache in, and needs none.
+		if options.CacheDir, err = cache.Dir(); err != nil && options.Existing == nil {
 			return broken(err)
 		}
 		if options.OutDir == "" {
 			options.OutDir = filepath.Join("results", "runs", fmt.Sprintf("%s-%d", time.Now().Format("20060102-150405"), os.Getpid()))
 		}
-		options.Progress = progressTo(command.ErrOrStderr())
 		ctx, several := versions.choose(command.Context(), &options)
 		if several {
 			return versions.runEach(command, options, *output)
 		}
 		run, err := session.RunWithGinkgo(ctx, options, plan)
+		if run == nil && ctx.Err() != nil {
+			return exitError{code: session.ExitInterrupted}
+		}
 		if run != nil {
 			err = errors.Join(err, printRun(command.OutOrStdout(), run, *output))
 			options.Progress("results: " + filepath.Join(options.OutDir, results.FileName))
@@ -90,8 +101,25 @@ func printRun(w io.Writer, run *results.Run, output format) error {
 	if output == formatJSON {
 		return writeJSON(w, run)
 	}
-	file, isFile := w.(*os.File)
-	return report.Terminal(w, run, isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "")
+	return errors.Join(report.Terminal(w, run, wantsColour(w)), report.Statement(w, run))
+}
+
+func printOutline(command *cobra.Command, options session.Options, plan *suites.Plan, output format) error {
+	outline, err := session.DryRun(command.Context(), options, plan)
+	if err != nil {
+		return broken(err)
+	}
+	if output == formatJSON {
+		return broken(writeJSON(command.OutOrStdout(), outline))
+	}
+	table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+	for _, step := range outline.Steps {
+		_, _ = fmt.Fprintln(table, report.Harmless(step)) // Flush reports.
+	}
+	for _, info := range outline.Cases {
+		_, _ = fmt.Fprintf(table, "  %s\t%s\n", info.ID, report.Harmless(info.Summary))
+	}
+	return broken(table.Flush())
 }
 
 // progressTo stamps each message with the time since the command began.

@@ -21,6 +21,8 @@ const (
 	LabelDisruptive = "disruptive"
 	// LabelTimed marks a measurement, which runs alone and last.
 	LabelTimed = "timed"
+	// LabelClass marks a case about the driver under test.
+	LabelClass = "class"
 	// LabelSlow marks a case that runs only when a filter asks for it.
 	LabelSlow = "slow"
 )

@@ -3,6 +3,7 @@ package cases
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +21,11 @@ type Outcome struct {
 	Basis    results.Basis
 	Expected results.Facts
 	Observed results.Facts
-	Details  results.Facts
+	// Undocumented names the expected facts whose difference makes the verdict differs, not fail.
+	Undocumented []string
+	// KnownFailure, if set, is the reason for which a failure is expected, and makes one differs.
+	KnownFailure string
+	Details      results.Facts
 	// Driver is the CSI driver that served the case, if any did.
 	Driver   string
 	Emulated bool
@@ -43,6 +48,7 @@ func Judge(info Info, outcome Outcome) results.Case {
 		ID: info.ID, Summary: info.Summary, Labels: info.Labels, Claims: append([]string{}, info.Claims...),
 		Rule: outcome.Rule, Basis: outcome.Basis,
 		Expected: orEmpty(outcome.Expected), Observed: orEmpty(outcome.Observed), Details: outcome.Details,
+		Undocumented: outcome.Undocumented, KnownFailure: outcome.KnownFailure,
 		Driver: outcome.Driver, Emulated: outcome.Emulated,
 		Seconds: outcome.Took.Round(time.Millisecond).Seconds(),
 	}
@@ -73,6 +79,18 @@ func verdict(outcome Outcome) (results.Verdict, string) {
 	if len(differences) == 0 {
 		return results.Pass, ""
 	}
+	promised := slices.DeleteFunc(slices.Clone(differences), func(d results.Difference) bool { return slices.Contains(outcome.Undocumented, d.Fact) })
+	switch {
+	case outcome.KnownFailure != "":
+		return results.Differs, "known failure (" + outcome.KnownFailure + "): " + describe(differences)
+	case len(promised) == 0:
+		return results.Differs, describe(differences)
+	default:
+		return results.Fail, describe(promised)
+	}
+}
+
+func describe(differences []results.Difference) string {
 	var parts []string
 	for _, d := range differences[:min(len(differences), differencesInReason)] {
 		parts = append(parts, fmt.Sprintf("%s: expected %q, observed %q", d.Fact, d.Expected, d.Observed))
@@ -80,7 +98,7 @@ func verdict(outcome Outcome) (results.Verdict, string) {
 	if more := len(differences) - len(parts); more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))
 	}
-	return results.Fail, strings.Join(parts, "; ")
+	return strings.Join(parts, "; ")
 }
 
 // orEmpty keeps null out of results.json.

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/e2e-framework/klient"
@@ -30,7 +32,23 @@ type Options struct {
 	MissingImages map[Role]string
 	// NFSNodes waits until it is known which nodes can mount NFS.
 	NFSNodes func(context.Context) (NFSNodes, error)
+	Timeouts Timeouts
+
+	// The rest is for a cluster that is not Owned.
+
+	// Namespace, if set, is one that the user prepared. Every pod runs there, and none is created.
+	Namespace string
+	// NodeSelector and Tolerations choose the nodes that pods may run on.
+	NodeSelector map[string]string
+	Tolerations  []corev1.Toleration
+	// PullSecret is given to every pod. One that names a namespace is copied from there into those that the run creates.
+	PullSecret types.NamespacedName
+	// Privileged allows pods that reach into their node: privileged ones, hostPath, and the node's namespaces.
+	Privileged bool
 }
+
+// Someone else's API server gets no more requests a second than a controller would send.
+const guestQPS, guestBurst = 50, 100
 
 // Cluster is a connection to a live cluster. It is safe for concurrent use.
 type Cluster struct {
@@ -40,6 +58,9 @@ type Cluster struct {
 	client  klient.Client
 	options Options
 	nodes   []Node
+	// room is what the quotas of a prepared namespace had left when the run began.
+	room    corev1.ResourceList
+	secrets secrets
 }
 
 // Connect reads the cluster's native nodes, which must all have joined.
@@ -47,6 +68,11 @@ func Connect(ctx context.Context, config *rest.Config, options Options) (*Cluste
 	config = rest.CopyConfig(config)
 	// Hundreds of cases create their objects at once; the API server's own fairness limits suffice.
 	config.QPS = -1
+	if !options.Owned {
+		config.QPS, config.Burst = guestQPS, guestBurst
+		options.Timeouts = options.Timeouts.or(guestPatience)
+	}
+	options.Timeouts = options.Timeouts.or(nativePatience)
 	config.WarningHandler = rest.NoWarnings{}
 	client, err := klient.New(config)
 	if err != nil {
@@ -57,7 +83,11 @@ func Connect(ctx context.Context, config *rest.Config, options Options) (*Cluste
 		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
 	}
 	c := &Cluster{API: api, client: client, options: options}
-	if c.nodes, err = c.nativeNodes(ctx); err != nil {
+	c.secrets.add(config.BearerToken, config.Password)
+	if c.nodes, err = c.ReadNodes(ctx); err != nil {
+		return nil, err
+	}
+	if c.room, err = c.readRoom(ctx); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -68,6 +98,15 @@ func (c *Cluster) RunID() string { return c.options.RunID }
 
 // Owned reports whether podproof created the cluster.
 func (c *Cluster) Owned() bool { return c.options.Owned }
+
+// Namespace is the one that the user prepared, or empty if the run creates its own.
+func (c *Cluster) Namespace() string { return c.options.Namespace }
+
+// Privileged reports whether pods may reach into their node.
+func (c *Cluster) Privileged() bool { return c.options.Owned || c.options.Privileged }
+
+// Name gives a name that no object has unless the run made it.
+func (c *Cluster) Name(suffix string) string { return "podproof-" + c.RunID() + "-" + suffix }
 
 // Resources is the klient client. Never call its WithNamespace: that changes it for every caller.
 func (c *Cluster) Resources() *resources.Resources { return c.client.Resources() }

@@ -30,7 +30,7 @@ func (c *Cluster) Events(ctx context.Context, object metav1.Object) ([]Event, er
 	slices.SortStableFunc(list.Items, func(a, b corev1.Event) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	events := make([]Event, len(list.Items))
 	for i, event := range list.Items {
-		events[i] = Event{Warning: event.Type == corev1.EventTypeWarning, Reason: event.Reason, Message: event.Message}
+		events[i] = Event{Warning: event.Type == corev1.EventTypeWarning, Reason: event.Reason, Message: c.Redact(event.Message)}
 	}
 	return events, nil
 }

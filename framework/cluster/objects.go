@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -17,8 +18,17 @@ import (
 func (c *Cluster) Create(ctx context.Context, objects ...k8s.Object) error {
 	for _, object := range objects {
 		object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{RunLabel: c.RunID()}))
-		if err := c.Resources().Create(ctx, object); err != nil {
-			return fmt.Errorf("create %s: %w", describe(object), err)
+		var err error
+		if c.Owned() {
+			err = c.Resources().Create(ctx, object)
+		} else {
+			err = c.createAsGuest(ctx, object)
+		}
+		if _, lacking := errors.AsType[UnavailableError](err); lacking {
+			// Without the object's name, cases that lack the same thing have the same reason.
+			return err
+		} else if err != nil {
+			return fmt.Errorf("create %s: %w", describe(object), redacted{err, c})
 		}
 	}
 	return nil
@@ -48,9 +58,20 @@ func (c *Cluster) DeleteAndWait(ctx context.Context, node Node, objects ...k8s.O
 }
 
 // CreateNamespace creates a namespace of the run, ready for pods, and returns its name.
+// If the user prepared one, it returns that instead, and whatever goes there must be named by Name.
 func (c *Cluster) CreateNamespace(ctx context.Context, purpose string) (string, error) {
-	name := fmt.Sprintf("podproof-%s-%s", c.RunID(), purpose)
-	if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
+	if c.options.Namespace != "" {
+		return c.options.Namespace, nil
+	}
+	name := c.Name(purpose)
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	if c.options.Privileged {
+		namespace.Labels = map[string]string{"pod-security.kubernetes.io/enforce": "privileged"}
+	}
+	if err := c.Create(ctx, namespace); err != nil {
+		return "", err
+	}
+	if err := c.copyPullSecret(ctx, name); err != nil {
 		return "", err
 	}
 	// Admission refuses pods until a controller has made the default account.

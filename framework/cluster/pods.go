@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,19 @@ func IdleContainer(name, image string) corev1.Container {
 	return corev1.Container{Name: name, Image: image, ImagePullPolicy: corev1.PullIfNotPresent, Command: fixtures.Script("hold")}
 }
 
+// Restrict makes a pod whose containers each have a user other than root meet the Pod Security level restricted.
+func Restrict(spec *corev1.PodSpec) {
+	spec.SecurityContext = cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
+	spec.SecurityContext.RunAsNonRoot = new(true)
+	spec.SecurityContext.SeccompProfile = &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}
+	for i := range spec.Containers {
+		security := cmp.Or(spec.Containers[i].SecurityContext, &corev1.SecurityContext{})
+		security.AllowPrivilegeEscalation = new(false)
+		security.Capabilities = &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
+		spec.Containers[i].SecurityContext = security
+	}
+}
+
 // StartPod creates the pod and waits for it as WaitReady does.
 func (c *Cluster) StartPod(ctx context.Context, pod *corev1.Pod, patience time.Duration) error {
 	if err := c.Create(ctx, pod); err != nil {
@@ -68,7 +82,7 @@ func (c *Cluster) WaitReady(ctx context.Context, pod *corev1.Pod, patience time.
 	if waiting.Err() != nil {
 		err = context.Cause(waiting)
 	}
-	return fmt.Errorf("start pod %s: %w%s", pod.Name, err, c.warnings(ctx, pod))
+	return fmt.Errorf("start pod %s: %w%s", pod.Name, redacted{err, c}, c.warnings(ctx, pod))
 }
 
 // DeletePod deletes the pod and watches until it is gone, by which time its volumes are unmounted.

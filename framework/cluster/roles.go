@@ -20,13 +20,15 @@ const (
 	RoleMusl       Role = "musl"
 	RoleBIND       Role = "bind"
 	RoleBusyBox128 Role = "busybox-1.28"
+	// RoleCoreDNS is the server that traces queries on a cluster whose own DNS must be left alone.
+	RoleCoreDNS Role = "coredns"
 )
 
 // Roles lists every role.
 func Roles() []Role {
 	return []Role{
 		RoleNode, RoleShell, RoleNFSServer, RoleNFSPlugin, RoleProvisioner, RoleRegistrar,
-		RoleHelper, RoleGlibc, RoleMusl, RoleBIND, RoleBusyBox128,
+		RoleHelper, RoleGlibc, RoleMusl, RoleBIND, RoleBusyBox128, RoleCoreDNS,
 	}
 }
 
@@ -39,5 +41,9 @@ func (c *Cluster) Image(role Role) (string, error) {
 	if reason == "" {
 		reason = "none was given"
 	}
-	return "", UnavailableError(fmt.Sprintf("no %s image: %s; pass --image %s=REF_OR_ARCHIVE", role, reason, role))
+	source := "REF_OR_ARCHIVE"
+	if !c.Owned() {
+		source = "REF"
+	}
+	return "", UnavailableError(fmt.Sprintf("no %s image: %s; pass --image %s=%s", role, reason, role, source))
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/internal/sweep"
 )
 
 // claims mirrors the run's claims in a namespace, so that hundreds of waits share one watch.
@@ -32,7 +33,11 @@ func (s *Storage) awaitPV(ctx context.Context, v *Volume, name string) error {
 		return err
 	}
 	var claim *corev1.PersistentVolumeClaim
-	err = cluster.Poll(ctx, v.Node.Patience(), func(context.Context) (bool, error) {
+	patience := v.Node.Patience()
+	if v.spec.is(UnderTest) {
+		patience = s.cluster.Timeouts().Provision
+	}
+	err = cluster.Poll(ctx, patience, func(context.Context) (bool, error) {
 		if seen, err := claims.Get(name); err == nil {
 			claim = seen
 		}
@@ -48,6 +53,11 @@ func (s *Storage) awaitPV(ctx context.Context, v *Volume, name string) error {
 	if err != nil {
 		return fmt.Errorf("read the PV of claim %s: %w", name, err)
 	}
+	if v.spec.is(UnderTest) && !v.spec.HandMade && v.PV == nil {
+		if err := sweep.Of(s.cluster).Adopt(ctx, pv); err != nil {
+			return err
+		}
+	}
 	v.PV = pv
 	return nil
 }
@@ -58,7 +68,9 @@ func (s *Storage) describe(ctx context.Context, v *Volume) error {
 	switch {
 	case v.PV != nil:
 		source = v.PV.Spec.PersistentVolumeSource
-	case !v.spec.is(Class):
+	case v.spec.Inline > 0:
+		source.CSI = &corev1.CSIPersistentVolumeSource{Driver: v.Source.CSI.Driver}
+	case !v.spec.is(Class, UnderTest):
 		source = s.persistentSource(v)
 	}
 	v.Plugin = pluginName(&source)

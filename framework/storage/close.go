@@ -64,7 +64,7 @@ func (s *Storage) removeClients(ctx context.Context, volumes []*Volume) error {
 	}
 	var clients []k8s.Object
 	for namespace, volumes := range byNamespace {
-		pods, err := s.cluster.API.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+		pods, err := s.cluster.API.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: cluster.RunLabel + "=" + s.cluster.RunID()})
 		if err != nil {
 			return fmt.Errorf("list the pods that may still mount a volume: %w", err)
 		}

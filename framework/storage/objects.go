@@ -88,13 +88,17 @@ func (s *Storage) sketch(v *Volume) (class *storagev1.StorageClass, claim *corev
 		return nil, nil
 	}
 	if v.spec.Ephemeral {
-		v.Source.Ephemeral = &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{
-			ObjectMeta: metav1.ObjectMeta{Labels: claim.Labels, Annotations: claim.Annotations}, Spec: claim.Spec,
-		}}
+		v.Source.Ephemeral = ephemeralSource(claim)
 		return class, nil
 	}
 	v.Source.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}
 	return class, claim
+}
+
+func ephemeralSource(claim *corev1.PersistentVolumeClaim) *corev1.EphemeralVolumeSource {
+	return &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{
+		ObjectMeta: metav1.ObjectMeta{Labels: claim.Labels, Annotations: claim.Annotations}, Spec: claim.Spec,
+	}}
 }
 
 func (s *Storage) inlineSource(v *Volume) corev1.VolumeSource {
@@ -124,17 +128,22 @@ func (s *Storage) claim(v *Volume, class string) *corev1.PersistentVolumeClaim {
 	return claim
 }
 
-func (s *Storage) handMadePV(v *Volume, claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
-	pv := &corev1.PersistentVolume{
+// barePV is a hand-made PV for the claim, without a source.
+func barePV(v *Volume, claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+	return &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: v.name, Labels: map[string]string{volumeLabel: v.name}},
 		Spec: corev1.PersistentVolumeSpec{
-			PersistentVolumeSource:        s.persistentSource(v),
 			AccessModes:                   v.spec.accessModes(),
 			Capacity:                      claim.Spec.Resources.Requests,
 			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
 			ClaimRef:                      &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
 		},
 	}
+}
+
+func (s *Storage) handMadePV(v *Volume, claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+	pv := barePV(v, claim)
+	pv.Spec.PersistentVolumeSource = s.persistentSource(v)
 	if v.spec.GIDAnnotation != "" {
 		pv.Annotations = map[string]string{gidAnnotation: v.spec.GIDAnnotation}
 	}

@@ -26,6 +26,8 @@ const (
 	// CSIStatic is a hand-made CSI PV.
 	CSIStatic Kind = "csi-static"
 	CSIInline Kind = "csi-inline"
+	// UnderTest is a volume of the Subject. Nothing is known of its root.
+	UnderTest Kind = "under-test"
 )
 
 // Backing is where a CSI driver keeps its volumes.
@@ -91,6 +93,9 @@ type Spec struct {
 	KubeletCreates bool
 	// Bytes is the size to claim. The default is 1 GiB.
 	Bytes int64
+	// HandMade takes an UnderTest volume from the Subject's template, and Inline, which counts from 1, from its inline volumes.
+	HandMade bool
+	Inline   int
 }
 
 // MountsNFS reports whether a pod with this volume needs a node with an NFS client.
@@ -111,7 +116,7 @@ func (s Spec) accessModes() []corev1.PersistentVolumeAccessMode {
 
 // Validate refuses a setting that the kind of volume would drop, so that no case believes it has tested one.
 func (s Spec) Validate() error {
-	if !s.isCSI() && !s.is(HostPath, HostPathPV, NFS, NFSPV, Local, Class) {
+	if !s.isCSI() && !s.is(HostPath, HostPathPV, NFS, NFSPV, Local, Class, UnderTest) {
 		return fmt.Errorf("unknown kind of volume %q", s.Kind)
 	}
 	for _, setting := range []struct {
@@ -120,7 +125,9 @@ func (s Spec) Validate() error {
 	}{
 		{"Class", s.Class != "", s.is(Class)},
 		{"Driver", s.Driver != Driver{}, s.isCSI()},
-		{"Ephemeral", s.Ephemeral, s.is(Class, CSIDynamic)},
+		{"Ephemeral", s.Ephemeral, s.is(Class, CSIDynamic, UnderTest)},
+		{"HandMade", s.HandMade, s.is(UnderTest) && !s.Ephemeral},
+		{"Inline", s.Inline != 0, s.is(UnderTest) && !s.Ephemeral && !s.HandMade},
 		{"AccessModes", len(s.AccessModes) > 0, !s.is(HostPath, NFS, CSIInline)},
 		{"ClaimAccessModes", len(s.ClaimAccessModes) > 0, s.isHandMadePV()},
 		{"FSType", s.FSType != "", s.isCSI()},

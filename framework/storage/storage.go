@@ -25,6 +25,8 @@ type Options struct {
 	SharedDirectory string
 	// Fault names a deliberate fault of the lab driver's directory backing, for the self-test.
 	Fault string
+	// Subject, if set, serves the volumes of kind UnderTest.
+	Subject *Subject
 }
 
 // Storage installs each part on first use and shares it between suites. It is safe for concurrent use.

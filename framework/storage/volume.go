@@ -34,7 +34,7 @@ type Volume struct {
 	// Driver says in words which CSI driver serves the volume. It is empty if none does.
 	Driver string
 	// Direct mounts the same data on Node by a plugin that ignores fsGroup, writable and never squashed.
-	// It and Disk are nil for a Class volume.
+	// It and Disk are nil for a Class or UnderTest volume.
 	Direct *corev1.VolumeSource
 	Disk   *Disk
 
@@ -53,7 +53,7 @@ func (s *Storage) Create(ctx context.Context, namespace string, spec Spec) (*Vol
 
 // CreateOver makes a second volume over the data of the first, such as a PV of another driver.
 func (s *Storage) CreateOver(ctx context.Context, first *Volume, spec Spec) (*Volume, error) {
-	if first.Disk == nil || spec.is(Class, CSIDynamic) || spec.KubeletCreates ||
+	if first.Disk == nil || spec.is(Class, CSIDynamic, UnderTest) || spec.KubeletCreates ||
 		spec.MountsNFS() != first.spec.MountsNFS() || spec.Shared != first.spec.Shared {
 		return nil, fmt.Errorf("this %s volume cannot show the data of that %s volume", spec.Kind, first.spec.Kind)
 	}
@@ -67,7 +67,18 @@ func (s *Storage) create(ctx context.Context, namespace string, spec Spec, disk 
 	number := s.volumes.Add(1)
 	v := &Volume{
 		spec: spec, scope: s.native, Disk: disk,
-		namespace: namespace, name: fmt.Sprintf("podproof-%s-%s", s.cluster.RunID(), directoryName(number)),
+		namespace: namespace, name: s.cluster.Name(directoryName(number)),
+	}
+	switch {
+	case spec.is(UnderTest):
+		if err := s.createUnderTest(ctx, v); err != nil {
+			return nil, err
+		}
+		return v, nil
+	case spec.is(Class) && !s.cluster.Owned():
+		return nil, cluster.UnavailableError("on a cluster that podproof did not create, it uses only the class that --storage-class names")
+	case !s.cluster.Privileged():
+		return nil, cluster.ErrNotPrivileged
 	}
 	if spec.MountsNFS() {
 		v.scope = s.nfs

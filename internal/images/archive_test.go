@@ -9,10 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -232,15 +230,15 @@ func TestEveryRoleHasADocumentedSource(t *testing.T) {
 	manual := string(must(os.ReadFile("../../docs/images.md")))
 	for _, role := range cluster.Roles() {
 		built := role == cluster.RoleNode || role == cluster.RoleHelper || role == cluster.RoleNFSServer
-		if _, pulled := Stock()[role]; pulled == built {
+		if _, pulled := Pulled("")[role]; pulled == built {
 			t.Errorf("%s is pulled: %t", role, pulled)
 		}
 	}
-	for _, ref := range append(slices.Collect(maps.Values(Stock())), must(StockNode("1.34"))) {
+	for _, ref := range Pulled("") {
 		if _, err := name.ParseReference(ref); err != nil || !strings.Contains(manual, ref) {
 			t.Errorf("%s is malformed (%v) or missing from docs/images.md", ref, err)
 		}
 	}
 	_, err := StockNode("1.2")
-	requireError(t, err, true, "choose 1.34")
+	requireError(t, err, true, "choose 1.29, 1.30")
 }

@@ -2,7 +2,9 @@ package session
 
 import (
 	"errors"
+	"slices"
 
+	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/results"
 )
 
@@ -29,7 +31,10 @@ func ExitCode(run *results.Run, err error, strict bool) int {
 		return ExitBroken
 	case run.Count(results.Fail) > 0:
 		return ExitFailed
-	case run.Count(results.Pass)+run.Count(results.Differs) == 0:
+	case !slices.ContainsFunc(run.Cases, func(c results.Case) bool {
+		ran := c.Verdict == results.Pass || c.Verdict == results.Differs
+		return ran && (run.Driver == nil || slices.Contains(c.Labels, cases.LabelClass))
+	}):
 		return ExitBroken
 	default:
 		return ExitOK

@@ -152,6 +152,9 @@ func (s *session) forgetWorker(ctx context.Context) error {
 
 // closeNFS removes NFS's clients and server, and only then the emulated worker. It may be called again.
 func (s *session) closeNFS(ctx context.Context) error {
+	if s.visit != nil {
+		return s.env.Storage.CloseNFS(ctx)
+	}
 	if !s.plan.Has(cases.LabelNFS) {
 		s.nfs.stop()
 		return nil

@@ -10,8 +10,11 @@ import (
 	"slices"
 
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/storage"
 	"github.com/podproof/podproof/internal/cache"
+	"github.com/podproof/podproof/internal/foreign"
 	"github.com/podproof/podproof/internal/images"
+	"github.com/podproof/podproof/internal/install"
 )
 
 // ImagePath says where a run's images come from.
@@ -49,7 +52,15 @@ type Options struct {
 	Images     ImagePath
 	// Overrides holds a reference or an archive for some roles.
 	Overrides map[cluster.Role]string
+	// Registry is a prefix that takes the place of each stock image's registry.
+	Registry  string
 	Emulation Emulation
+	// Existing, if set, is the cluster to use in place of a new one. Only its connection and its placing of pods are read.
+	Existing *foreign.Options
+	// Subject is the driver under test, if there is one. Install puts it on podproof's own cluster.
+	Subject  *storage.Subject
+	Install  *install.Driver
+	Timeouts cluster.Timeouts
 	// Keep leaves the cluster standing. Reuse names one that was kept, and keeps it too.
 	Keep  bool
 	Reuse string
@@ -61,6 +72,9 @@ type Options struct {
 	// OutDir receives results.json, junit.xml and logs/.
 	OutDir   string
 	Progress func(message string)
+
+	// shellOnly is true if no case needs another role's image.
+	shellOnly bool
 }
 
 // DefaultImagePath is the environment's choice, or auto.

@@ -25,12 +25,17 @@ const (
 
 // Run runs the plan on a cluster and writes the results, whatever happens on the way.
 // specs is called once the cases are under way, to assert on them as they end.
-// The results are nil if the user's input was at fault.
+// The results are nil if the user's input was at fault, or an existing cluster failed the checks that precede a run.
 func Run(ctx context.Context, options Options, plan *suites.Plan, specs func(*suites.Execution)) (*results.Run, error) {
+	r := &recorder{session: newSession(options, plan), execution: suites.NewExecution(plan), started: time.Now()}
+	if options.Existing != nil {
+		if err := r.session.prepareVisit(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if err := claimOutDir(options.OutDir); err != nil {
 		return nil, InputError{err}
 	}
-	r := &recorder{session: newSession(options, plan), execution: suites.NewExecution(plan), started: time.Now()}
 	if err := r.snapshot(ctx).Write(r.path(results.FileName)); err != nil {
 		return nil, InputError{err}
 	}
@@ -43,7 +48,7 @@ func Run(ctx context.Context, options Options, plan *suites.Plan, specs func(*su
 	case ctx.Err() != nil:
 		err = nil
 	case err != nil:
-		r.execution.Abort(errors.New("the cluster did not start; the run's output says why"))
+		r.execution.Abort(errors.New("the set-up of the cluster failed; the run's output says why"))
 	default:
 		r.execute(ctx, specs)
 	}
@@ -51,7 +56,8 @@ func Run(ctx context.Context, options Options, plan *suites.Plan, specs func(*su
 	err = errors.Join(err, r.save(r.snapshot(ctx)))
 	closing := time.Now()
 	if closeErr := r.session.close(ctx); closeErr != nil {
-		err = errors.Join(err, fmt.Errorf("teardown: %w; `podproof cleanup` removes what is left", closeErr))
+		err = errors.Join(err, fmt.Errorf("teardown: %w; `podproof cleanup`%s removes what is left",
+			closeErr, either(options.Existing != nil, " with the same cluster and namespace", "")))
 	}
 	r.teardown = time.Since(closing)
 	run := r.snapshot(ctx)
@@ -132,12 +138,14 @@ func (r *recorder) snapshot(ctx context.Context) *results.Run {
 	run := r.execution.Results()
 	run.Podproof, run.Interrupted = version.String(), ctx.Err() != nil
 	run.StartedAt, run.Seconds = r.started.UTC().Truncate(time.Second), seconds(time.Since(r.started))
-	run.Environment = r.session.environment()
+	run.Environment, run.Driver = r.session.environment(), r.session.driver()
 	run.Stages = slices.Concat([]results.Stage{{Name: "set-up", Seconds: seconds(r.setUp)}},
 		run.Stages, []results.Stage{{Name: "teardown", Seconds: seconds(r.teardown)}})
 	// An error may quote a command, and results hold no local path.
-	for i := range run.Cases {
-		run.Cases[i].Reason = strings.ReplaceAll(run.Cases[i].Reason, r.session.options.CacheDir, "CACHE")
+	if cacheDir := r.session.options.CacheDir; cacheDir != "" {
+		for i := range run.Cases {
+			run.Cases[i].Reason = strings.ReplaceAll(run.Cases[i].Reason, cacheDir, "CACHE")
+		}
 	}
 	return &run
 }
@@ -148,9 +156,5 @@ func (r *recorder) save(run *results.Run) error {
 	if err := run.Write(r.path(results.FileName)); err != nil {
 		return err
 	}
-	file, err := os.Create(r.path("junit.xml"))
-	if err != nil {
-		return fmt.Errorf("write the JUnit report: %w", err)
-	}
-	return errors.Join(report.JUnit(file, run), file.Close())
+	return report.Save(r.session.options.OutDir, run)
 }

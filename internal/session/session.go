@@ -20,6 +20,7 @@ import (
 	"github.com/podproof/podproof/framework/storage"
 	"github.com/podproof/podproof/internal/doctor"
 	"github.com/podproof/podproof/internal/engine"
+	"github.com/podproof/podproof/internal/foreign"
 	"github.com/podproof/podproof/internal/images"
 	"github.com/podproof/podproof/internal/kindcluster"
 	"github.com/podproof/podproof/internal/lab"
@@ -39,6 +40,9 @@ type session struct {
 	forwarder net.Listener
 	nfs       *nfsNodes
 	env       cases.Env
+	// visit is set on an existing cluster, in place of all that makes one. findings are set if a driver is under test.
+	visit    *foreign.Visit
+	findings *storage.Findings
 
 	mu        sync.Mutex
 	described results.Environment
@@ -58,13 +62,23 @@ func (s *session) environment() results.Environment {
 }
 
 func newSession(options Options, plan *suites.Plan) *session {
+	options.shellOnly = onlyOnSubject(plan)
+	described := results.Environment{Images: map[string]string{}}
+	if options.Kubernetes != "" {
+		// A cluster that never starts is still known by its version.
+		described.Kubernetes = "v" + options.Kubernetes
+	}
 	return &session{
 		options: options, plan: plan, runID: strings.ToLower(rand.Text()[:6]),
-		described: results.Environment{Images: map[string]string{}},
+		described: described,
 	}
 }
 
 func (s *session) start(ctx context.Context) error {
+	if s.visit != nil {
+		s.announce()
+		return s.visit.Begin(ctx)
+	}
 	if err := s.prepare(ctx); err != nil {
 		return err
 	}
@@ -80,7 +94,10 @@ func (s *session) start(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.connect(ctx)
+	if err := s.connect(ctx); err != nil || s.options.Subject == nil {
+		return err
+	}
+	return s.installSubject(ctx)
 }
 
 // prepare checks the host, gets the images, and claims a site.
@@ -150,11 +167,12 @@ func (s *session) connect(ctx context.Context) (err error) {
 	s.nfs = newNFSNodes()
 	live, err := cluster.Connect(ctx, config, cluster.Options{
 		RunID: s.runID, Owned: true, Images: s.supply.names(), MissingImages: s.supply.missing, NFSNodes: s.nfs.wait,
+		Timeouts: s.options.Timeouts,
 	})
 	if err != nil {
 		return err
 	}
-	served := storage.Options{LabNFSPlugin: s.supply.labNFSPlugin, Fault: s.options.Fault}
+	served := storage.Options{LabNFSPlugin: s.supply.labNFSPlugin, Fault: s.options.Fault, Subject: s.options.Subject}
 	if s.supply.lab != nil {
 		served.SharedDirectory = lab.SharedDirectory
 	}

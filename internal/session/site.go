@@ -146,7 +146,8 @@ func (s *site) remove(ctx context.Context) (err error) {
 func (s *site) howToReach() string {
 	kubectl := "kubectl --kubeconfig " + s.kubeconfig()
 	if s.sandbox != nil {
-		kubectl = fmt.Sprintf("%s exec %s-control-plane kubectl", s.sandbox.Podman(), s.name)
+		kubectl = fmt.Sprintf("%s exec -i %s-control-plane kubectl", s.sandbox.Podman(), s.name)
 	}
-	return fmt.Sprintf("kept cluster %[1]s\n  look:   %[2]s get pods -A\n  reuse:  podproof run --reuse %[1]s\n  delete: podproof cleanup %[1]s", s.name, kubectl)
+	return fmt.Sprintf("kept cluster %[1]s\n  look:   %[2]s get pods -A\n  by hand: podproof show ID --export DIR && KUBECTL='%[2]s' sh DIR/run.sh\n"+
+		"  reuse:  podproof run --reuse %[1]s\n  delete: podproof cleanup %[1]s", s.name, kubectl)
 }

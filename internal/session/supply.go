@@ -75,6 +75,10 @@ func labSupply(ctx context.Context, o Options) (*supply, error) {
 		return nil, err
 	}
 	maps.Copy(s.pods, given)
+	if o.shellOnly {
+		s.pods = images.Set{cluster.RoleShell: s.pods[cluster.RoleShell]}
+		return s, nil
+	}
 	if err := s.addHelper(ctx, o, lab.Architecture); err != nil {
 		return nil, err
 	}
@@ -96,13 +100,14 @@ func registrySupply(ctx context.Context, o Options, e engine.Engine, stock map[c
 		if err != nil {
 			return nil, err
 		}
+		ref = images.Redirect(o.Registry, ref)
 		s.node = images.Image{Name: ref, Origin: ref}
 	}
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(concurrentPulls)
 	get := func(role cluster.Role, load func() (images.Image, error)) {
-		if _, ok := given[role]; ok {
+		if _, ok := given[role]; ok || o.shellOnly && role != cluster.RoleShell {
 			return
 		}
 		group.Go(func() error {
@@ -122,12 +127,22 @@ func registrySupply(ctx context.Context, o Options, e engine.Engine, stock map[c
 			return nil
 		})
 	}
-	get(cluster.RoleNFSServer, func() (images.Image, error) { return images.BuildNFSServer(ctx, e, o.imageOptions(e.Architecture)) })
+	get(cluster.RoleNFSServer, func() (images.Image, error) {
+		if o.Registry != "" {
+			return images.Image{}, errors.New("its build would reach past --registry, to Docker Hub and Debian")
+		}
+		return images.BuildNFSServer(ctx, e, o.imageOptions(e.Architecture))
+	})
 	for role, ref := range stock {
-		get(role, func() (images.Image, error) { return images.Load(ctx, role, ref, o.imageOptions(e.Architecture)) })
+		get(role, func() (images.Image, error) {
+			return images.Load(ctx, role, images.Redirect(o.Registry, ref), o.imageOptions(e.Architecture))
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	if o.shellOnly {
+		return s, nil
 	}
 	return s, s.addHelper(ctx, o, e.Architecture)
 }

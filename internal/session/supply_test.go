@@ -39,7 +39,7 @@ func TestTheLabDriverNeverStandsInOnTheRegistryPath(t *testing.T) {
 	g.Expect(got.names()).NotTo(gomega.HaveKey(cluster.RoleNFSPlugin))
 	g.Expect(got.missing).To(gomega.HaveKeyWithValue(cluster.RoleNFSPlugin, gomega.ContainSubstring("absent")))
 	g.Expect(got.origins()).To(gomega.HaveKeyWithValue("shell", gomega.HavePrefix(present+"@sha256:")))
-	g.Expect(got.origins()).To(gomega.HaveKeyWithValue("node", gomega.ContainSubstring("kindest/node:v1.34.3@sha256:")))
+	g.Expect(got.origins()).To(gomega.HaveKeyWithValue("node", gomega.MatchRegexp(`^kindest/node:v[\d.]+@sha256:`)))
 
 	_, err = registrySupply(t.Context(), options, arm, map[cluster.Role]string{cluster.RoleShell: absent})
 	g.Expect(err).To(gomega.MatchError(gomega.ContainSubstring("absent")), "no case can run without a shell")

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/internal/sweep"
 )
 
 // Each step of the teardown gets this long, so that one that hangs does not cost the others.
@@ -21,6 +22,10 @@ func (s *session) logDir() string { return filepath.Join(s.options.OutDir, "logs
 // close saves the logs and undoes start, in the order that leaves no NFS mount without its server.
 // It goes on after an interrupt, and after a step that fails.
 func (s *session) close(ctx context.Context) error {
+	if s.visit != nil {
+		s.options.Progress("removing what the run made")
+		return s.visit.End(ctx)
+	}
 	if s.site == nil {
 		return nil
 	}
@@ -30,8 +35,12 @@ func (s *session) close(ctx context.Context) error {
 	if connected {
 		steps = append(steps, s.closeNFS)
 	}
+	if s.findings != nil {
+		// A vendor's driver may keep its volumes somewhere that outlives the cluster.
+		steps = append(steps, sweep.Of(s.env.Cluster).Remove)
+	}
 	if connected && keep {
-		steps = append(steps, s.env.Storage.Close, s.sweep)
+		steps = append(steps, s.env.Storage.Close, s.sweep, s.aliasImages)
 	}
 	if keep {
 		steps = append(steps, s.keep)
@@ -62,7 +71,10 @@ func (s *session) saveLogs(ctx context.Context) error {
 			s.options.Progress(err.Error())
 		}
 	}
-	return nil
+	if s.options.Subject == nil || s.env.Cluster == nil {
+		return nil
+	}
+	return s.redactLogs()
 }
 
 func (s *session) keep(context.Context) error {

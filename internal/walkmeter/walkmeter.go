@@ -15,9 +15,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
+// Metric has a series for each operation of a kubelet on volumes, and Operation is the label of a walk.
 const (
-	operationMetric = "storage_operation_duration_seconds"
-	walkOperation   = `operation_name="volume_apply_access_control"`
+	Metric    = "storage_operation_duration_seconds"
+	Operation = `operation_name="volume_apply_access_control"`
 )
 
 // Reading is the kubelet's total since it started.
@@ -45,7 +46,7 @@ func Parse(metrics io.Reader) (Readings, error) {
 	var wanted bytes.Buffer
 	lines := bufio.NewScanner(metrics)
 	for lines.Scan() {
-		if line := lines.Text(); strings.HasPrefix(line, operationMetric) && strings.Contains(line, walkOperation) {
+		if line := lines.Text(); strings.HasPrefix(line, Metric) && strings.Contains(line, Operation) {
 			wanted.WriteString(line + "\n")
 		}
 	}
@@ -56,7 +57,7 @@ func Parse(metrics io.Reader) (Readings, error) {
 	}
 	readings := Readings{}
 	sum := func(suffix string, add func(*Reading, float64)) {
-		for _, series := range families[operationMetric+suffix].GetMetric() {
+		for _, series := range families[Metric+suffix].GetMetric() {
 			for _, label := range series.GetLabel() {
 				if label.GetName() == "volume_plugin" {
 					reading := readings[label.GetValue()]

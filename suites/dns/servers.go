@@ -129,17 +129,29 @@ func (s *site) configureCoreDNS(ctx context.Context, files map[string]string, ha
 	return deployments.Update(ctx, deployment, metav1.UpdateOptions{})
 }
 
-// startOwnServer runs the cluster's CoreDNS image in the suite's namespace.
-func (s *site) startOwnServer(ctx context.Context, name, upstream string) (*server, error) {
+// serverImage is the coredns role's, or else the one that the cluster's own DNS runs.
+func (s *site) serverImage(ctx context.Context) (string, error) {
+	image, missing := s.cluster.Image(cluster.RoleCoreDNS)
+	if missing == nil {
+		return image, nil
+	}
 	deployment, err := s.cluster.API.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, coreDNS, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
-		return nil, cluster.UnavailableError(
-			"tracing queries needs a CoreDNS image, which is taken from the Deployment kube-system/coredns: " + err.Error())
+		return "", missing
 	}
 	if err != nil {
-		return nil, fmt.Errorf("find the CoreDNS image: %w", err)
+		return "", fmt.Errorf("find the CoreDNS image: %w", err)
 	}
-	config, pod, err := s.ownServerObjects(name, deployment.Spec.Template.Spec.Containers[0].Image, upstream)
+	return deployment.Spec.Template.Spec.Containers[0].Image, nil
+}
+
+// startOwnServer runs CoreDNS in the suite's namespace.
+func (s *site) startOwnServer(ctx context.Context, name, upstream string) (*server, error) {
+	image, err := s.serverImage(ctx)
+	if err != nil {
+		return nil, err
+	}
+	config, pod, err := s.ownServerObjects(name, image, upstream)
 	if err != nil {
 		return nil, err
 	}

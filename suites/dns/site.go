@@ -47,6 +47,9 @@ type site struct {
 
 // newSite creates the namespaces and the Services.
 func newSite(ctx context.Context, c *cluster.Cluster, purpose string) (*site, error) {
+	if c.Namespace() != "" {
+		return nil, cluster.UnavailableError("the DNS cases need two namespaces of their own; leave out --namespace, and allow creating namespaces")
+	}
 	s := &site{cluster: c, layout: layout{owned: c.Owned()}}
 	if err := s.readKubelet(ctx); err != nil {
 		return nil, err
@@ -139,11 +142,7 @@ func (s *site) startPod(ctx context.Context, pod *corev1.Pod) error {
 	s.podsMutex.Lock()
 	s.pods = append(s.pods, pod)
 	s.podsMutex.Unlock()
-	err := s.cluster.StartPod(ctx, pod, s.patience())
-	if apierrors.IsForbidden(err) && !s.owned {
-		return cluster.UnavailableError(err.Error())
-	}
-	return err
+	return s.cluster.StartPod(ctx, pod, s.patience())
 }
 
 // close removes every pod. After an interrupt it only asks for their removal.

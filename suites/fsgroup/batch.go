@@ -178,6 +178,9 @@ func (b *batch) proveSetting(ctx context.Context, t *trial) error {
 	if err := b.Storage.Refresh(ctx, t.stored, b.pod); err != nil {
 		return err
 	}
+	if t.Vendor != nil {
+		return t.learnSetting(b.at, declared, source)
+	}
 	live.volume, err = proven(declared, source, t.stored.PV, t.stored.CSIDriver)
 	return err
 }
@@ -209,7 +212,7 @@ func (b *batch) remove(ctx context.Context) {
 }
 
 func (b *batch) removePod(ctx context.Context, pod *corev1.Pod) error {
-	err := b.Cluster.DeletePod(context.WithoutCancel(ctx), pod, b.node.Patience())
+	err := b.Cluster.DeletePod(context.WithoutCancel(ctx), pod, b.node.DeletePatience())
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.leftovers = errors.Join(b.leftovers, err)

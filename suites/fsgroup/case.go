@@ -30,6 +30,8 @@ type experiment struct {
 	Literal results.Facts
 	// JudgesData makes lost data a failure. In any other case it means that the set-up broke.
 	JudgesData bool
+	// Vendor is set in a case about the driver under test. Its Rule is then named only if that driver leads to it.
+	Vendor *vendorCase
 }
 
 // volume is made by the kubelet (emptyDir and the plugins that hold content) or else by Storage.
@@ -141,6 +143,8 @@ func (e *experiment) info() cases.Info {
 		{cases.LabelDisruptive, e.disruptive()},
 		{cases.LabelSlow, e.anyStep(func(s step) bool { return s.Interrupt == pauseKubelet })},
 		{"csi", e.Volume.Plugin == ownership.CSI},
+		{cases.LabelClass, e.Vendor != nil},
+		{"as-root", e.Vendor != nil && e.Vendor.AsRoot},
 	} {
 		if label.applies {
 			info.Labels = append(info.Labels, label.name)
@@ -153,6 +157,14 @@ func (e *experiment) anyStep(is func(step) bool) bool { return slices.ContainsFu
 
 func (e *experiment) disruptive() bool {
 	return e.anyStep(func(s step) bool { return s.Interrupt != "" || s.Then == restartKubelet })
+}
+
+// needsRoot reports whether a pod of the case must run as root, to seed or as its subject.
+func (e *experiment) needsRoot() bool {
+	if e.Vendor != nil {
+		return e.Vendor.AsRoot
+	}
+	return e.Volume.Storage != nil || e.anyStep(func(s step) bool { return s.Pod == nil || len(s.Write) > 0 || s.Pod.user() == 0 })
 }
 
 func (e *experiment) pointsOutside() bool {

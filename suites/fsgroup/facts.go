@@ -19,9 +19,11 @@ type view struct {
 	moment string
 	// before is the whole volume when it was last seen, if it was. tree is nil if the pod did not start.
 	before, tree, outside ownership.Tree
-	groups                []int64
-	probe                 string
-	access                observe.Access
+	// prior is before, but is also set where tree is only a subPath.
+	prior  ownership.Tree
+	groups []int64
+	probe  string
+	access observe.Access
 	// more holds the facts that only some steps have.
 	more results.Facts
 }

@@ -58,6 +58,8 @@ func (t *trial) normalise(listed ownership.Tree) listing {
 		switch {
 		case name == marker:
 			l.marked = true
+		case t.Vendor != nil && !t.seeded(name):
+			// A vendor's volume may hold entries of its own, such as lost+found.
 		case generation == "":
 			l.tree[name] = entry
 		default:
@@ -83,6 +85,9 @@ func (b *batch) look(ctx context.Context, moment string, written int) error {
 	attempts := make([]observe.Attempt, len(trials))
 	for i, t := range trials {
 		attempts[i] = observe.Attempt{Directory: t.mountPath(), File: t.probe(min(written, len(t.Steps)), t.Steps[b.at].Mount.SubPath)}
+		if t.Vendor != nil && !t.marked {
+			attempts[i].File = ""
+		}
 	}
 	groups, accesses, err := b.user().Try(ctx, attempts...)
 	if err != nil {
@@ -99,7 +104,7 @@ func (t *trial) record(v view, l listing) error {
 	if len(l.tree) == 0 {
 		return fmt.Errorf("the volume cannot be listed: %s", l.complaints)
 	}
-	v.tree, v.outside = l.tree, l.outside
+	v.tree, v.outside, v.prior = l.tree, l.outside, t.last
 	if len(l.generations) > 0 {
 		t.generation = l.generations[0]
 	}

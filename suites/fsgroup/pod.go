@@ -1,6 +1,8 @@
 package fsgroup
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podproof/podproof/framework/cluster"
@@ -9,6 +11,13 @@ import (
 
 // contentLabel is the source of downwardAPI items.
 const contentLabel = "podproof.dev/content"
+
+const rootContainer, ownerContainer, userContainer = "root", "owner", "user"
+
+// restricts reports whether the trial's pods are to meet the Pod Security level restricted.
+func (r *runner) restricts(t *trial) bool {
+	return (t.Vendor != nil || !r.Cluster.Owned()) && !t.needsRoot()
+}
 
 // newPod returns the pod of the batch. Its first container lists and writes, and its last tries the volumes as a user.
 func (b *batch) newPod() *corev1.Pod {
@@ -32,16 +41,25 @@ func (b *batch) newPod() *corev1.Pod {
 	}
 	settings := b.step.Pod
 	if settings == nil {
-		p.Spec.Containers = []corev1.Container{container("root", 0)}
+		p.Spec.Containers = []corev1.Container{container(rootContainer, 0)}
 		return p
 	}
-	p.Spec.Containers = []corev1.Container{container("root", 0), container("user", settings.user())}
+	lister, restricted := container(rootContainer, 0), b.restricts(b.trials[0])
+	if restricted {
+		// It owns what it seeds, and has the seed's group, so it can list that whether or not it was walked.
+		lister = container(ownerContainer, stranger)
+		lister.SecurityContext.RunAsGroup = new(int64(foreign))
+	}
+	p.Spec.Containers = []corev1.Container{lister, container(userContainer, settings.user())}
 	if settings.RunAsUser != nil {
 		p.Spec.Containers = p.Spec.Containers[1:]
 	}
 	p.Spec.SecurityContext = &corev1.PodSecurityContext{FSGroup: settings.FSGroup, SupplementalGroups: settings.SupplementalGroups}
 	if settings.ChangePolicy != "" {
 		p.Spec.SecurityContext.FSGroupChangePolicy = &settings.ChangePolicy
+	}
+	if restricted {
+		cluster.Restrict(&p.Spec)
 	}
 	// Creating a pod decodes the answer into it, which must not reach the case table.
 	return p.DeepCopy()
@@ -61,9 +79,12 @@ func (t *trial) sourceAt(at int) corev1.VolumeSource {
 }
 
 func (b *batch) lister() observe.Shell {
-	return observe.In(b.Cluster, b.pod, b.pod.Spec.Containers[0].Name)
+	// A webhook may have added containers of its own.
+	at := slices.IndexFunc(b.pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == rootContainer || c.Name == ownerContainer })
+	if at < 0 {
+		return b.user()
+	}
+	return observe.In(b.Cluster, b.pod, b.pod.Spec.Containers[at].Name)
 }
 
-func (b *batch) user() observe.Shell {
-	return observe.In(b.Cluster, b.pod, b.pod.Spec.Containers[len(b.pod.Spec.Containers)-1].Name)
-}
+func (b *batch) user() observe.Shell { return observe.In(b.Cluster, b.pod, userContainer) }

@@ -33,6 +33,10 @@ type runner struct {
 	namespace, image string
 	// serial allows one batch at a time.
 	serial bool
+	// volumesPerPod holds on a native node.
+	volumesPerPod int
+	// prefix starts every name.
+	prefix string
 	slots  *semaphore.Weighted
 	names  atomic.Int64
 
@@ -50,14 +54,21 @@ func newRunner(ctx context.Context, env cases.Env, purpose string) (*runner, err
 	if err != nil {
 		return nil, err
 	}
-	return &runner{Env: env, namespace: namespace, image: image, slots: semaphore.NewWeighted(podSlots)}, nil
+	r := &runner{Env: env, namespace: namespace, image: image, volumesPerPod: volumesPerPod, slots: semaphore.NewWeighted(podSlots)}
+	// The namespace may hold another's objects, and a PV is traced to its run by the name of its claim.
+	if !env.Cluster.Owned() || env.Storage.Subject() != nil {
+		r.prefix = env.Cluster.Name(purpose + "-")
+	}
+	return r, nil
 }
 
 func (r *runner) result(ctx context.Context) error {
 	return errors.Join(context.Cause(ctx), r.leftovers)
 }
 
-func (r *runner) newName(prefix string) string { return fmt.Sprintf("%s-%d", prefix, r.names.Add(1)) }
+func (r *runner) newName(kind string) string {
+	return fmt.Sprintf("%s%s-%d", r.prefix, kind, r.names.Add(1))
+}
 
 // run makes the trials' volumes and takes every trial to its end.
 func (r *runner) run(ctx context.Context, trials []*trial) {
@@ -78,11 +89,11 @@ func (r *runner) run(ctx context.Context, trials []*trial) {
 // advance runs the step with this index, and all after it. Trials stay together for as long as their pods are alike.
 func (r *runner) advance(ctx context.Context, trials []*trial, at int) {
 	unfinished := slices.DeleteFunc(alive(trials), func(t *trial) bool { return at >= len(t.Steps) })
-	r.each(alike(unfinished, at), func(group []*trial) {
+	r.each(r.apart(alike(unfinished, at)), func(group []*trial) {
 		if group[0].Steps[at].SetPolicy != "" {
 			r.changePolicies(ctx, group, at)
 		}
-		size := volumesPerPod
+		size := r.volumesPerPod
 		if group[0].node(at).Emulated {
 			size = volumesPerEmulatedPod
 		}
@@ -109,7 +120,9 @@ func (r *runner) advance(ctx context.Context, trials []*trial, at int) {
 func (r *runner) runStep(ctx context.Context, trials []*trial, at int) []*batch {
 	b := r.newBatch(trials, at)
 	stuck := b.visit(ctx)
-	if stuck != nil && len(trials) > 1 && ctx.Err() == nil {
+	// A pod that the cluster refuses is no one volume's doing.
+	_, refused := errors.AsType[cluster.UnavailableError](stuck)
+	if stuck != nil && !refused && len(trials) > 1 && ctx.Err() == nil {
 		r.Progress(fmt.Sprintf("fsgroup: splitting a pod of %d volumes: %v", len(trials), stuck))
 		b.remove(ctx)
 		var kept []*batch
@@ -153,11 +166,21 @@ func alike(trials []*trial, at int) [][]*trial {
 	return groups
 }
 
+// apart keeps the trials that need root out of the others' pods, which a namespace would then refuse.
+func (r *runner) apart(groups [][]*trial) [][]*trial {
+	var split [][]*trial
+	for _, group := range groups {
+		restricted := slices.DeleteFunc(slices.Clone(group), func(t *trial) bool { return !r.restricts(t) })
+		split = append(split, restricted, slices.DeleteFunc(group, r.restricts))
+	}
+	return slices.DeleteFunc(split, func(group []*trial) bool { return len(group) == 0 })
+}
+
 // podKey holds everything about a step that affects the whole pod.
 func (t *trial) podKey(at int) string {
 	s := t.Steps[at]
 	// Events and a failed mount belong to the pod, and say too little of which volume caused them.
-	if s.MayBlock || s.Event != "" || s.Interrupt != "" {
+	if s.MayBlock || s.Event != "" || s.Interrupt != "" || t.Vendor != nil && t.Vendor.Undeclared {
 		return t.ID
 	}
 	spec, group := t.Volume.spec(), ""

@@ -52,8 +52,16 @@ func (e *experiment) declared(at int) (ownership.Volume, error) {
 }
 
 // proven returns the volume as the live objects describe it, or an error if that is not as declared.
-// What no API object shows, such as root_squash, is taken from the declaration.
 func proven(declared ownership.Volume, source *corev1.VolumeSource, pv *corev1.PersistentVolume, driver *storagev1.CSIDriver) (ownership.Volume, error) {
+	live := described(declared, source, pv, driver)
+	if !reflect.DeepEqual(live, declared) {
+		return live, fmt.Errorf("the case is about the volume %+v, but the cluster has %+v", declared, live)
+	}
+	return live, nil
+}
+
+// described reads the live objects. What none of them shows, such as root_squash, is taken from the declaration.
+func described(declared ownership.Volume, source *corev1.VolumeSource, pv *corev1.PersistentVolume, driver *storagev1.CSIDriver) ownership.Volume {
 	live := ownership.Volume{
 		Plugin: pluginOf(source, pv), InUse: declared.InUse, RootSquash: declared.RootSquash, MountGroup: declared.MountGroup,
 		ReadOnly: source.PersistentVolumeClaim != nil && source.PersistentVolumeClaim.ReadOnly,
@@ -72,14 +80,9 @@ func proven(declared ownership.Volume, source *corev1.VolumeSource, pv *corev1.P
 	if driver != nil && driver.Spec.FSGroupPolicy != nil {
 		live.Policy = *driver.Spec.FSGroupPolicy
 	}
-	var err error
-	if live.MountPermissions, err = mountPermissions(attributes["mountPermissions"]); err != nil {
-		return live, err
-	}
-	if !reflect.DeepEqual(live, declared) {
-		return live, fmt.Errorf("the case is about the volume %+v, but the cluster has %+v", declared, live)
-	}
-	return live, nil
+	// Another driver may mean something else by the name, so a value that is no mode counts as none.
+	live.MountPermissions, _ = mountPermissions(attributes["mountPermissions"])
+	return live
 }
 
 func mountPermissions(text string) (ownership.Mode, error) {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/storage"
 )
 
 const name = "fsgroup"
@@ -30,6 +31,16 @@ func Unbatched() cases.Suite {
 		}
 	}
 	return &suite{experiments: experiments, unbatched: true}
+}
+
+// Builtin returns the cases whose volumes the kubelet makes. They need no driver, and nothing of a node.
+func Builtin() cases.Suite {
+	return &suite{experiments: slices.DeleteFunc(catalogue(), func(e experiment) bool { return e.Volume.Storage != nil || e.disruptive() })}
+}
+
+// ForDriver returns the cases for a driver under test, which the Storage that they run on must have as its Subject.
+func ForDriver(subject *storage.Subject) cases.Suite {
+	return &suite{experiments: vendorCases(subject)}
 }
 
 func (*suite) Name() string { return name }
@@ -57,6 +68,9 @@ func (s *suite) Run(ctx context.Context, env cases.Env, ids []string, report fun
 	r, err := newRunner(ctx, env, fmt.Sprintf("%s-%d", name, stages.Add(1)))
 	if err != nil {
 		return err
+	}
+	if len(trials) > 0 && trials[0].Vendor != nil {
+		return r.runOnDriver(ctx, trials)
 	}
 	r.serial = s.unbatched || slices.ContainsFunc(trials, func(t *trial) bool { return t.disruptive() })
 	batches := [][]*trial{trials}

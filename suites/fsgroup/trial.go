@@ -34,7 +34,10 @@ type trial struct {
 	last ownership.Tree
 	// generation is the directory that held the content at the last look.
 	generation string
-	marked     bool
+	// wrote is true once a step has tried to write, and marked once one has.
+	wrote, marked bool
+	// subject is set in a Vendor case.
+	subject *storage.Subject
 	// patch says how the API server took a change of policy.
 	patch string
 	// inheritedPolicy is, for a throwaway volume, what another trial has just set on its driver.
@@ -96,6 +99,9 @@ func settle(ctx context.Context, trials []*trial) {
 }
 
 func (t *trial) outcome() cases.Outcome {
+	if t.Vendor != nil {
+		return t.vendorOutcome()
+	}
 	observed, chance := t.factsOf(t.views)
 	maps.Copy(t.details, chance)
 	outcome := cases.Outcome{

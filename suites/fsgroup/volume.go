@@ -3,6 +3,7 @@ package fsgroup
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,6 +17,12 @@ func (r *runner) createVolume(ctx context.Context, t *trial) error {
 		return cluster.UnavailableError("podproof interrupts a kubelet only in a kind cluster of its own")
 	}
 	t.name, t.nodes = r.newName("volume"), []cluster.Node{r.Cluster.Node()}
+	if t.Vendor != nil && t.Vendor.AsRoot {
+		// A volume may cost money, so this comes first.
+		if err := r.Cluster.Admits(ctx, cluster.IdlePod(r.namespace, r.newName("pod"), r.Cluster.Node(), r.image)); err != nil {
+			return fmt.Errorf("the case needs a pod that runs as root: %w", err)
+		}
+	}
 	if t.Volume.Storage == nil {
 		t.source = t.Volume.builtinSource(t.name)
 		return r.Cluster.Create(ctx, t.Volume.contentObjects(r.namespace, t.name, firstContent)...)

@@ -53,11 +53,18 @@ func (b *batch) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	for _, t := range trials {
+		t.wrote = true
+	}
 	listings, err := b.list(ctx, trials)
 	if err != nil {
 		return err
 	}
 	for i, t := range trials {
+		if t.Vendor != nil {
+			t.fail(t.learnSeed(b.at, listings[i], complaints))
+			continue
+		}
 		if err := t.proveWritten(b.at, listings[i]); err != nil {
 			t.fail(fmt.Errorf("the volume could not be set up: %w%s", err, either(complaints == "", "", " ("+complaints+")")))
 		}
@@ -91,7 +98,11 @@ func (t *trial) filesToWrite(at int) []observe.File {
 		}
 	}
 	if !t.marked {
-		add(t.mountPath(), regular(t.marker(), 0, 0o600))
+		marker := regular(t.marker(), 0, 0o600)
+		if !t.needsRoot() {
+			marker = own(regular(t.marker(), foreign, 0o600))[0]
+		}
+		add(t.mountPath(), marker)
 		if t.outside != nil {
 			add(t.outsidePath(), outsideFiles...)
 		}

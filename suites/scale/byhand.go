@@ -17,6 +17,7 @@ import (
 	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/framework/storage"
 	"github.com/podproof/podproof/internal/recipe"
+	"github.com/podproof/podproof/internal/walkmeter"
 )
 
 // writer puts into a book what a ladder would do for one case, on a tree of the case's own.
@@ -146,7 +147,7 @@ func (w writer) take(m mode, purpose string) {
 		objects = append(objects, pods[i])
 	}
 	meter := book.Kubectl("", "get", "--raw", "/api/v1/nodes/"+book.Node(volume.Node)+"/proxy/metrics") + " | grep -E " +
-		book.Words("^"+operationMetric+"_(sum|count).*"+walkOperation) + " || true"
+		book.Words("^"+walkmeter.Metric+"_(sum|count).*"+walkmeter.Operation) + " || true"
 	book.Step(purpose + " The kubelet's metric counts walks and adds up their seconds.")
 	book.Heading("metric before " + pods[0].Name)
 	book.Run(meter, "BEGAN=$(date +%s)")

@@ -80,6 +80,15 @@ func (l *ladder) report(outcome cases.Outcome) {
 func (l *ladder) name(outcome *cases.Outcome, id string, m mode) {
 	rule := cmp.Or(m.rule, walkRule(l.volume))
 	outcome.ID, outcome.Rule, outcome.Basis = id, string(rule), rule.Basis()
+	if !l.options.underTest {
+		return
+	}
+	// Another's pod on the node may move the metric, and another's load the times.
+	outcome.Undocumented = []string{factWalks, factWaited, factGrowth}
+	if csi := l.volume.PV.Spec.CSI; m == rootMatching && csi != nil && csi.VolumeAttributes["mountPermissions"] != "" {
+		outcome.Undocumented = append(outcome.Undocumented, factWitness)
+	}
+	outcome.Undocumented = slices.DeleteFunc(outcome.Undocumented, func(fact string) bool { return outcome.Expected[fact] == "" })
 }
 
 // measure returns an error that stands for the cases that it did not report.

@@ -50,6 +50,9 @@ var (
 		"Without an fsGroup, none of %s files on %s is walked.", ownership.NoFSGroup,
 	}
 
+	// seeding is the pod that fills a class's volume. It is no root, so it needs an fsGroup, but no walk.
+	seeding = mode{name: "seed", policy: corev1.FSGroupChangeOnRootMismatch}
+
 	// The walks come first, so that one is the control of the skips and leaves them a matching root.
 	modes = []mode{always, firstMount, replicas, rootMatching, policyNone, noFSGroup}
 )
@@ -125,6 +128,9 @@ func (o Options) plans() []plan {
 		named := slices.Contains(o.Backends, b.name)
 		if !named && (len(o.Backends) > 0 || b.name == backendClass && o.Class == "") {
 			continue
+		}
+		if b.name == backendClass && o.underTest {
+			b.spec.Kind = storage.UnderTest
 		}
 		p := plan{backend: b, rungs: slices.Compact(slices.Sorted(slices.Values(o.Files)))}
 		if !named && b.usualTop > 0 {

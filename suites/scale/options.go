@@ -37,6 +37,9 @@ type Options struct {
 	Replicas int
 	// NFSBudget limits the csi-nfs ladder, and Budget each of the others. Zero is no limit.
 	Budget, NFSBudget time.Duration
+
+	// underTest makes the class backend the Storage's Subject.
+	underTest bool
 }
 
 // DefaultOptions give a ladder that takes a few minutes.
@@ -44,6 +47,13 @@ func DefaultOptions() Options {
 	return Options{
 		Files: []int{1_000, 10_000, 100_000, 1_000_000}, Tree: treeWide, Repeats: 1, Replicas: 3, NFSBudget: time.Minute,
 	}
+}
+
+// SmallOptions give a ladder that does not burden someone else's cluster.
+func SmallOptions() Options {
+	small := DefaultOptions()
+	small.Files, small.Budget = []int{1_000, 5_000}, 5*time.Minute
+	return small
 }
 
 // Validate names each option that is wrong by its flag.
@@ -68,7 +78,7 @@ func (o Options) Validate() error {
 	if o.Class != "" && len(validation.IsDNS1123Subdomain(o.Class)) > 0 {
 		problems = append(problems, fmt.Errorf("--ladder-class %q cannot name a storage class", o.Class))
 	}
-	if len(o.Backends) > 0 && slices.Contains(o.Backends, backendClass) != (o.Class != "") {
+	if len(o.Backends) > 0 && !o.underTest && slices.Contains(o.Backends, backendClass) != (o.Class != "") {
 		problems = append(problems, errors.New("--ladder-class and the backend class in --ladder-backends need each other"))
 	}
 	if err := errors.Join(problems...); err != nil {

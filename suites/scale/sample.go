@@ -1,6 +1,7 @@
 package scale
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,10 @@ const (
 	mountPath = "/data"
 	// foreignWitness is the group and mode that the scripts give the witness, which any walk changes.
 	foreignWitness = "999 600"
+	witnessGroup   = 999
 	firstGroup     = 2000
+	// classUser runs every pod on a class, so that they meet the Pod Security level restricted.
+	classUser = 1001
 	// A walk cannot be cancelled, and holds its pod. An interrupted run waits only this long for it.
 	interruptedPatience = 15 * time.Second
 	// slowestWalk per entry bounds a wait when nothing has been measured yet.
@@ -64,8 +68,17 @@ func (l *ladder) pod(volume *storage.Volume, m mode, group int64) *corev1.Pod {
 	if m.policy != "" {
 		pod.Spec.SecurityContext = &corev1.PodSecurityContext{FSGroup: &group, FSGroupChangePolicy: &m.policy}
 	}
+	if l.onClass() {
+		pod.Name = l.env.Cluster.Name(suiteName + "-" + pod.Name)
+		cluster.Restrict(&pod.Spec)
+		security := pod.Spec.SecurityContext
+		security.RunAsUser, security.RunAsGroup, security.SupplementalGroups = new(int64(classUser)), new(l.currentGroup()), []int64{witnessGroup}
+	}
 	return pod
 }
+
+// currentGroup is the one that a class's root has, or is given for seeding.
+func (l *ladder) currentGroup() int64 { return cmp.Or(l.rootGroup, firstGroup-1) }
 
 func (o Options) podsOf(m mode) int {
 	if m == replicas {
@@ -179,7 +192,7 @@ func (l *ladder) look(ctx context.Context, pod *corev1.Pod, group int64) (view, 
 }
 
 func (l *ladder) deletePods(ctx context.Context, pods ...*corev1.Pod) error {
-	patience := l.volume.Node.Patience()
+	patience := l.volume.Node.DeletePatience()
 	if ctx.Err() != nil {
 		patience = interruptedPatience
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/storage"
 )
 
 const (
@@ -21,6 +22,12 @@ type suite struct{ options Options }
 
 // New returns the suite for options that Validate accepts.
 func New(options Options) cases.Suite { return suite{options} }
+
+// ForDriver returns the ladder on the class of the Storage's Subject. The options' Backends and Class play no part.
+func ForDriver(options Options) cases.Suite {
+	options.Backends, options.Class, options.underTest = []string{backendClass}, "", true
+	return suite{options}
+}
 
 func (suite) Name() string { return suiteName }
 
@@ -94,6 +101,9 @@ func (p plan) info(id, summary string, claimed bool, labels ...string) cases.Inf
 	}
 	if p.backend.spec.MountsNFS() {
 		labels = append(labels, cases.LabelNFS)
+	}
+	if p.backend.spec.Kind == storage.UnderTest {
+		labels = append(labels, cases.LabelClass)
 	}
 	return cases.Info{ID: id, Summary: summary, Labels: append(labels, cases.LabelTimed), Claims: claims}
 }

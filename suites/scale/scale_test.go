@@ -15,6 +15,7 @@ import (
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/walkmeter"
 )
 
 func TestValidate(t *testing.T) {
@@ -135,7 +136,8 @@ storage_operation_duration_seconds_count{operation_name="volume_apply_access_con
 storage_operation_duration_seconds_count{operation_name="volume_mount",volume_plugin="kubernetes.io/csi:a"} 7
 `
 	for plugin, want := range map[string]reading{"kubernetes.io/csi:a": {2, 1.5}, anyCSIDriver: {3, 1.75}, "kubernetes.io/local-volume": {}} {
-		if got, err := parseMeter(strings.NewReader(metrics), plugin); err != nil || got != want {
+		readings, err := walkmeter.Parse(strings.NewReader(metrics))
+		if got := totalOf(readings, plugin); err != nil || got != want {
 			t.Errorf("%s: got %v, %v, want %v", plugin, got, err, want)
 		}
 	}

@@ -20,13 +20,13 @@ const (
 	progressInterval = 10 * time.Second
 )
 
-// onDisk calls use with the volume's directory. A class shows it only through a pod, which has no fsGroup
-// and is gone again before the next sample.
+// onDisk calls use with the volume's directory. A class shows it only through a pod,
+// which is gone again before the next sample.
 func (l *ladder) onDisk(ctx context.Context, use func(storage.Disk) error) error {
 	if l.volume.Disk != nil {
 		return use(*l.volume.Disk)
 	}
-	pod := l.pod(l.volume, noFSGroup, 0)
+	pod := l.pod(l.volume, seeding, l.currentGroup())
 	err := l.env.Cluster.StartPod(ctx, pod, l.volume.Node.Patience())
 	if err == nil {
 		err = use(storage.Disk{Pod: pod, Path: mountPath})
@@ -37,6 +37,11 @@ func (l *ladder) onDisk(ctx context.Context, use func(storage.Disk) error) error
 // measureRoom also plants the witness, and makes the root match the last walk's group if there was one.
 func (l *ladder) measureRoom(ctx context.Context) error {
 	return l.onDisk(ctx, func(disk storage.Disk) error {
+		if l.onClass() {
+			if err := l.checkWalked(ctx); err != nil {
+				return err
+			}
+		}
 		args := fixtures.Script("ladder-room", disk.Path, strconv.FormatInt(l.rootGroup, 10))
 		out, err := l.env.Cluster.Run(ctx, disk.Pod, cluster.Command{Args: args})
 		if err != nil {

@@ -4,9 +4,12 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/framework/storage"
 )
 
@@ -23,15 +26,15 @@ func (l *ladder) setUp(ctx context.Context) (err error) {
 	if err := l.measureRoom(ctx); err != nil {
 		return err
 	}
-	// A class may have bound its claim only for the pod that measured the room.
-	if err := l.env.Storage.Refresh(ctx, l.volume, nil); err != nil {
-		return err
-	}
 	if _, err = readMeter(ctx, l.env.Cluster, l.volume.Node, l.volume.Plugin); err == nil {
 		l.metered = true
 		return nil
 	}
-	l.say("timing walks by the pods' start instead of the kubelet's metric: " + err.Error())
+	why := err.Error()
+	if apierrors.IsForbidden(err) {
+		why = "the account may not get nodes/proxy"
+	}
+	l.say("timing walks by the pods' start instead of the kubelet's metric: " + why)
 	plain, err := l.take(ctx, noFSGroup)
 	l.plainStart = plain.start
 	return err
@@ -39,8 +42,12 @@ func (l *ladder) setUp(ctx context.Context) (err error) {
 
 func (l *ladder) makeVolumes(ctx context.Context) error {
 	spec := l.backend.spec
-	if spec.Kind == storage.Class {
-		spec.Class, spec.Bytes = l.options.Class, claimBytes(l.tree, l.rungs[len(l.rungs)-1], l.options.FileBytes)
+	if l.onClass() {
+		files := l.rungs[len(l.rungs)-1]
+		spec.Class, spec.Bytes = l.options.Class, claimBytes(l.tree, files, l.options.FileBytes)
+		if l.options.underTest && l.env.Storage.Subject().Bytes >= neededBytes(l.tree, files, l.options.FileBytes) {
+			spec.Bytes = 0
+		}
 		if l.uses(replicas) {
 			spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}
 		}
@@ -58,27 +65,57 @@ func (l *ladder) makeVolumes(ctx context.Context) error {
 	return err
 }
 
-// claimBytes is a size on which ext4, which by default makes an inode for each 16 KiB, holds the tree.
+// neededBytes is a size on which ext4, which by default makes an inode for each 16 KiB, holds the tree.
+func neededBytes(t tree, files int, fileBytes int64) int64 {
+	const bytesPerInode, block = 16 << 10, 4 << 10
+	return max(int64(t.entries(files))*bytesPerInode, t.bytes(files, fileBytes, block)) * 5 / 4
+}
+
 func claimBytes(t tree, files int, fileBytes int64) int64 {
-	const gibibyte, bytesPerInode, block = 1 << 30, 16 << 10, 4 << 10
-	need := max(int64(t.entries(files))*bytesPerInode, t.bytes(files, fileBytes, block)) * 5 / 4
-	return (need/gibibyte + 1) * gibibyte
+	const gibibyte = 1 << 30
+	return (neededBytes(t, files, fileBytes)/gibibyte + 1) * gibibyte
+}
+
+func (l *ladder) onClass() bool { return l.backend.name == backendClass }
+
+const errNotWalked = cases.NotApplicableError("the kubelet applies no fsGroup to volumes of this class")
+
+// checkWalked refuses a class that the rules say is not walked, and that a user could then not even seed.
+// A class may have bound its claim only for the pod that is running now.
+func (l *ladder) checkWalked(ctx context.Context) error {
+	if err := l.env.Storage.Refresh(ctx, l.volume, nil); err != nil {
+		return err
+	}
+	pv := &l.volume.PV.Spec
+	if pv.HostPath != nil || pv.NFS != nil {
+		return errNotWalked
+	}
+	if pv.CSI == nil {
+		return nil
+	}
+	volume := ownership.Volume{Plugin: ownership.CSI, FSType: pv.CSI.FSType, AccessModes: pv.AccessModes}
+	if driver := l.volume.CSIDriver; driver != nil {
+		volume.Policy = ptr.Deref(driver.Spec.FSGroupPolicy, "")
+	}
+	if ownership.Decide(l.volume.Node.Kubelet, ownership.Pod{FSGroup: new(int64(firstGroup))}, volume).Action == ownership.None {
+		return errNotWalked
+	}
+	return nil
 }
 
 // control walks the tree while it is still empty, unless a selected walk will come first anyway.
 // A class always gets one, because only a walk shows whether the kubelet touches it at all.
 func (l *ladder) control(ctx context.Context) error {
-	isClass := l.backend.name == backendClass
-	if !isClass && (len(l.climb) == 0 || l.climb[0].mode.walks) {
+	if !l.onClass() && (len(l.climb) == 0 || l.climb[0].mode.walks) {
 		return nil
 	}
 	s, err := l.take(ctx, always)
 	switch {
-	case err != nil || l.controlled || !isClass:
+	case err != nil || l.controlled || !l.onClass():
 		return err
 	case s.witness == foreignWitness:
-		return cases.NotApplicableError("the kubelet applies no fsGroup to volumes of class " + l.options.Class)
+		return errNotWalked
 	default:
-		return cases.NotApplicableError("the driver of class " + l.options.Class + " applies the fsGroup itself, so the kubelet does not walk")
+		return cases.NotApplicableError("the driver of this class applies the fsGroup itself, so the kubelet does not walk")
 	}
 }

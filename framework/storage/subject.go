@@ -1,0 +1,307 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
+
+	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/results"
+)
+
+// Subject is the driver under test, and what the cluster cannot tell of it. Class alone is enough.
+type Subject struct {
+	// Class names an existing class. NewClass, if Class is empty, is one to create for the run.
+	Class    string
+	NewClass *storagev1.StorageClass
+	// HandMade returns a CSI PV with this name. Without a class, every claim gets one.
+	HandMade func(name string) *corev1.PersistentVolume
+	// Scratch means that HandMade always gives the same volume, which may be written over.
+	Scratch bool
+	// Inline volumes that name no driver are the class's, or else HandMade's.
+	Inline []corev1.CSIVolumeSource
+
+	// AccessModes are those that a claim may ask for alone. If there are none, each is tried.
+	AccessModes []corev1.PersistentVolumeAccessMode
+	// ClaimModes are what an ordinary claim asks for. The default is ReadWriteOnce, or else the first of AccessModes.
+	ClaimModes []corev1.PersistentVolumeAccessMode
+	// Bytes is the size of a claim, 1 GiB by default. MaxBytes, if set, caps the ladder's.
+	Bytes, MaxBytes int64
+
+	// AppliesFSGroup is the vendor's word that volumes get the pod's fsGroup.
+	AppliesFSGroup bool
+	// MountGroup means that the driver has the node capability VOLUME_MOUNT_GROUP.
+	MountGroup bool
+	RootSquash bool
+	// ServerOwnership means that the server picks owner, group and mode.
+	ServerOwnership bool
+	// SingleNode means that a volume never moves to another node.
+	SingleNode bool
+
+	// MaxVolumes exist at once, and a pod mounts VolumesPerPod, at most. The defaults are 8 and 4.
+	MaxVolumes, VolumesPerPod int
+}
+
+const usualMaxVolumes, usualVolumesPerPod = 8, 4
+
+// HasClass reports whether volumes can be provisioned.
+func (s *Subject) HasClass() bool { return s.Class != "" || s.NewClass != nil }
+
+// OrdinaryModes are ClaimModes or their default.
+func (s *Subject) OrdinaryModes() []corev1.PersistentVolumeAccessMode {
+	switch {
+	case len(s.ClaimModes) > 0:
+		return s.ClaimModes
+	case len(s.AccessModes) == 0 || slices.Contains(s.AccessModes, corev1.ReadWriteOnce):
+		return []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	default:
+		return s.AccessModes[:1]
+	}
+}
+
+func (s *Subject) bytes() int64 { return cmp.Or(s.Bytes, s.capped(defaultBytes)) }
+
+func (s *Subject) capped(bytes int64) int64 { return min(bytes, cmp.Or(s.MaxBytes, bytes)) }
+
+func (s *Subject) declared() []string {
+	var words []string
+	for _, trait := range []struct {
+		has   bool
+		words string
+	}{
+		{len(s.AccessModes) > 0, "access modes " + strings.Trim(fmt.Sprint(s.AccessModes), "[]")},
+		{s.AppliesFSGroup, "fsGroup is applied"},
+		{s.MountGroup, "the driver applies fsGroup itself"},
+		{s.RootSquash, "root is squashed"},
+		{s.ServerOwnership, "the server chooses owners and modes"},
+		{s.SingleNode, "volumes stay on one node"},
+	} {
+		if trait.has {
+			words = append(words, trait.words)
+		}
+	}
+	return words
+}
+
+// SubjectError says why the Subject, as given, cannot be tested on this cluster.
+type SubjectError string
+
+func (e SubjectError) Error() string { return string(e) }
+
+// Findings are what the cluster says of the Subject.
+type Findings struct {
+	Driver results.Driver
+	// Nodes have the driver, take the pods, and lie where the class may provision.
+	Nodes []cluster.Node
+	// MaxVolumes and VolumesPerPod are the Subject's, lowered to fit the quotas and the driver's limit on a node.
+	MaxVolumes, VolumesPerPod int
+
+	// class is nil without one, and a NewClass does not exist yet.
+	class *storagev1.StorageClass
+	// zoned is true if a volume may be out of some node's reach.
+	zoned bool
+}
+
+func (f *Findings) waitsForPod() bool {
+	return f.Driver.BindingMode == string(storagev1.VolumeBindingWaitForFirstConsumer)
+}
+
+// Subject is nil unless a driver is under test.
+func (s *Storage) Subject() *Subject { return s.options.Subject }
+
+// Examine reads the Subject's class, CSIDriver and nodes, once. It changes nothing.
+func (s *Storage) Examine(ctx context.Context) (*Findings, error) {
+	if s.options.Subject == nil {
+		return nil, errors.New("no driver is under test")
+	}
+	return once(ctx, s.native, "the driver under test", func(own context.Context) (*Findings, error) {
+		own, cancel := context.WithTimeout(own, s.cluster.Timeouts().Provision)
+		defer cancel()
+		f := &Findings{Driver: results.Driver{Declared: s.options.Subject.declared()}}
+		for _, read := range []func(context.Context, *Findings) error{s.readClass, s.readDriver, s.readNodes, s.fitQuota, s.checkNoSpareVolume} {
+			if err := read(own, f); err != nil {
+				return nil, err
+			}
+		}
+		return f, nil
+	})
+}
+
+func (s *Storage) readClass(ctx context.Context, f *Findings) error {
+	subject := s.options.Subject
+	switch {
+	case subject.Class != "":
+		classes, err := s.cluster.API.StorageV1().StorageClasses().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return fmt.Errorf("list the storage classes: %w", err)
+		}
+		var names []string
+		for i, class := range classes.Items {
+			names = append(names, class.Name)
+			if class.Name == subject.Class {
+				f.class = &classes.Items[i]
+			}
+		}
+		if f.class == nil {
+			return SubjectError(fmt.Sprintf("the cluster has no storage class %q; it has: %s", subject.Class, cmp.Or(strings.Join(names, ", "), "none")))
+		}
+	case subject.NewClass != nil:
+		f.class = subject.NewClass.DeepCopy()
+		f.class.ObjectMeta = named("", s.cluster.Name("class"))
+	default:
+		return nil
+	}
+	if f.class.Provisioner == volume.NotSupportedProvisioner {
+		return SubjectError(fmt.Sprintf("class %s provisions nothing, and podproof mounts no volume that exists already", f.class.Name))
+	}
+	s.cluster.Conceal(f.class.Parameters)
+	s.concealOptions(f.class.MountOptions)
+	f.Driver.Name, f.Driver.Class = f.class.Provisioner, subject.Class
+	f.Driver.BindingMode = string(ptr.Deref(f.class.VolumeBindingMode, storagev1.VolumeBindingImmediate))
+	f.Driver.ReclaimPolicy = string(ptr.Deref(f.class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete))
+	return nil
+}
+
+func (s *Storage) concealOptions(options []string) {
+	for option := range strings.SplitSeq(strings.Join(options, ","), ",") {
+		name, value, _ := strings.Cut(option, "=")
+		s.cluster.Conceal(map[string]string{name: value})
+	}
+}
+
+func (s *Storage) readDriver(ctx context.Context, f *Findings) error {
+	subject := s.options.Subject
+	if subject.HandMade != nil {
+		pv := subject.HandMade(s.cluster.Name("v0"))
+		if pv == nil || pv.Spec.CSI == nil {
+			return SubjectError("a hand-made PV must be a CSI volume")
+		}
+		f.Driver.Name = cmp.Or(f.Driver.Name, pv.Spec.CSI.Driver)
+		s.cluster.Conceal(pv.Spec.CSI.VolumeAttributes)
+		s.concealOptions(pv.Spec.MountOptions)
+	}
+	for _, inline := range subject.Inline {
+		f.Driver.Name = cmp.Or(f.Driver.Name, inline.Driver)
+		s.cluster.Conceal(inline.VolumeAttributes)
+	}
+	if f.Driver.Name == "" {
+		return SubjectError("nothing says which driver to test: name a storage class")
+	}
+	// A provisioner's name may hold a slash, which a request for that one name cannot.
+	drivers, err := s.cluster.API.StorageV1().CSIDrivers().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("list the CSIDrivers: %w", err)
+	}
+	for _, driver := range drivers.Items {
+		if driver.Name == f.Driver.Name {
+			f.Driver.FSGroupPolicy = string(ptr.Deref(driver.Spec.FSGroupPolicy, storagev1.ReadWriteOnceWithFSTypeFSGroupPolicy))
+		}
+	}
+	return nil
+}
+
+func (s *Storage) readNodes(ctx context.Context, f *Findings) (err error) {
+	// A driver labels its nodes when it registers, which may have been after the connection was made.
+	if f.Nodes, err = s.cluster.ReadNodes(ctx); err != nil {
+		return err
+	}
+	list, err := s.cluster.API.StorageV1().CSINodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("list the CSINodes: %w", err)
+	}
+	registered := map[string]storagev1.CSINodeDriver{}
+	for i := range list.Items {
+		for _, driver := range list.Items[i].Spec.Drivers {
+			if driver.Name == f.Driver.Name {
+				registered[list.Items[i].Name] = driver
+			}
+		}
+	}
+	isCSI := len(registered) > 0 || f.Driver.FSGroupPolicy != "" || f.class == nil
+	f.Nodes = slices.DeleteFunc(f.Nodes, func(node cluster.Node) bool {
+		_, hasDriver := registered[node.Name]
+		return isCSI && !hasDriver || f.class != nil && !withinTopology(f.class.AllowedTopologies, node.Object.Labels)
+	})
+	if len(f.Nodes) == 0 {
+		return cluster.UnavailableError(fmt.Sprintf("no node that takes the pods has driver %s registered and lies in the class's allowedTopologies; "+
+			"`kubectl describe csinodes` shows where it is, and --toleration admits a tainted node", f.Driver.Name))
+	}
+	f.MaxVolumes = cmp.Or(s.options.Subject.MaxVolumes, usualMaxVolumes)
+	for _, node := range f.Nodes {
+		driver := registered[node.Name]
+		f.zoned = f.zoned || len(driver.TopologyKeys) > 0 && len(registered) > 1
+		if driver.Allocatable != nil && ptr.Deref(driver.Allocatable.Count, 0) > 0 {
+			f.MaxVolumes = min(f.MaxVolumes, int(*driver.Allocatable.Count))
+		}
+	}
+	return nil
+}
+
+func withinTopology(allowed []corev1.TopologySelectorTerm, labels map[string]string) bool {
+	return len(allowed) == 0 || slices.ContainsFunc(allowed, func(term corev1.TopologySelectorTerm) bool {
+		return !slices.ContainsFunc(term.MatchLabelExpressions, func(wanted corev1.TopologySelectorLabelRequirement) bool {
+			return !slices.Contains(wanted.Values, labels[wanted.Key])
+		})
+	})
+}
+
+func (s *Storage) fitQuota(_ context.Context, f *Findings) error {
+	subject := s.options.Subject
+	ofClass := corev1.ResourceName(subject.Class + ".storageclass.storage.k8s.io/")
+	for name, each := range map[corev1.ResourceName]int64{
+		corev1.ResourcePersistentVolumeClaims: 1, "count/" + corev1.ResourcePersistentVolumeClaims: 1, ofClass + corev1.ResourcePersistentVolumeClaims: 1,
+		corev1.ResourceRequestsStorage: subject.bytes(), ofClass + corev1.ResourceRequestsStorage: subject.bytes(),
+	} {
+		left, limited := s.cluster.Room(name)
+		if limited && left < each {
+			return cluster.UnavailableError(fmt.Sprintf("the quota on %s in namespace %s has no room for one claim", name, s.cluster.Namespace()))
+		}
+		if limited {
+			f.MaxVolumes = int(min(int64(f.MaxVolumes), left/each))
+		}
+	}
+	if subject.Scratch && !subject.HasClass() {
+		f.MaxVolumes = 1
+	}
+	f.VolumesPerPod = min(cmp.Or(subject.VolumesPerPod, usualVolumesPerPod), f.MaxVolumes)
+	return nil
+}
+
+// checkNoSpareVolume refuses a class whose claims would be bound to a PV that exists. A claim of a
+// WaitForFirstConsumer class never is, because it comes with its node chosen.
+func (s *Storage) checkNoSpareVolume(ctx context.Context, f *Findings) error {
+	if f.class == nil || f.waitsForPod() {
+		return nil
+	}
+	spare, err := s.existingPV(ctx, func(pv *corev1.PersistentVolume) bool {
+		return pv.Spec.ClaimRef == nil && pv.DeletionTimestamp == nil && volume.GetPersistentVolumeClass(pv) == f.class.Name
+	})
+	if spare != "" {
+		return SubjectError(fmt.Sprintf("a claim on class %s could be bound to PV %s, and podproof mounts no volume that exists already; "+
+			"test a copy of the class under another name", f.class.Name, spare))
+	}
+	return err
+}
+
+// existingPV names the first PV that matches, if any does.
+func (s *Storage) existingPV(ctx context.Context, matches func(*corev1.PersistentVolume) bool) (string, error) {
+	list, err := s.cluster.API.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return "", fmt.Errorf("list the PVs: %w", err)
+	}
+	for i := range list.Items {
+		if matches(&list.Items[i]) {
+			return list.Items[i].Name, nil
+		}
+	}
+	return "", nil
+}

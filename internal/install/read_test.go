@@ -1,0 +1,56 @@
+package install
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/onsi/gomega"
+)
+
+const (
+	class     = "apiVersion: storage.k8s.io/v1\nkind: StorageClass\nmetadata: {name: fast}\nprovisioner: x\n"
+	daemonSet = `{"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "node"}, "spec": {"template": {"spec": {"containers": [{"image": "x:latest"}]}}}}`
+)
+
+func folder(t *testing.T, files map[string]string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+func TestManifestsAreReadInEachForm(t *testing.T) {
+	plain := folder(t, map[string]string{"a.yaml": "\ufeff# none\r\n---\r\n" + class, "b.json": daemonSet, "README.md": "# text"})
+	list := folder(t, map[string]string{"all": `{"kind": "List", "items": [` + daemonSet + "]}\n", "class": class})
+	kustomized := folder(t, map[string]string{"a.yaml": class, "b.json": daemonSet, "unused.yaml": "x: y", "kustomization.yaml": "resources: [a.yaml, b.json]"})
+	for name, paths := range map[string][]string{
+		"folder": {plain}, "files": {filepath.Join(list, "class"), filepath.Join(list, "all")},
+		"kustomization": {kustomized}, "kustomization's file": {filepath.Join(kustomized, "kustomization.yaml")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := gomega.NewWithT(t)
+			driver, err := Read(t.Context(), paths, nil)
+			g.Expect(err).NotTo(gomega.HaveOccurred())
+			g.Expect(driver.Classes()).To(gomega.Equal([]string{"fast"}))
+			g.Expect(driver.objects).To(gomega.HaveLen(2))
+			g.Expect(driver.objects[1].MarshalJSON()).To(gomega.ContainSubstring(`"imagePullPolicy":"IfNotPresent"`))
+		})
+	}
+}
+
+func TestBadManifestsAndArchivesAreRefused(t *testing.T) {
+	g := gomega.NewWithT(t)
+	dir := folder(t, map[string]string{"values.yaml": class + "---\nreplicas: 2\n", "empty.yaml": "# none", "list.yaml": "[1]", "images.tar": "text"})
+	for file, want := range map[string]string{
+		"values.yaml": "values.yaml:6: this is no Kubernetes object", "list.yaml": "no Kubernetes object",
+		"empty.yaml": "holds no Kubernetes object", "missing.yaml": "no such file", "kustomization.yaml": "build the kustomization",
+	} {
+		g.Expect(Read(t.Context(), []string{filepath.Join(dir, file)}, nil)).Error().To(gomega.MatchError(gomega.ContainSubstring(want)))
+	}
+	g.Expect(Read(t.Context(), nil, []string{filepath.Join(dir, "images.tar")})).Error().To(gomega.MatchError(gomega.ContainSubstring("not a tar archive")))
+}

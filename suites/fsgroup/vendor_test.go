@@ -1,0 +1,111 @@
+package fsgroup
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/observe"
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/framework/storage"
+)
+
+func TestADriversCasesFollowWhatItDeclares(t *testing.T) {
+	for name, test := range map[string]struct {
+		subject    storage.Subject
+		has, lacks string
+	}{
+		"a class alone":    {storage.Subject{Class: "c"}, "policy access-modes/rwx second-node/moved as-root/other-owners", "second-node/shared hand-made inline/1"},
+		"only RWO":         {storage.Subject{Class: "c", AccessModes: accessModes{rwo}, SingleNode: true}, "access-modes/rwo", "access-modes/rwx second-node/moved"},
+		"only RWX":         {storage.Subject{Class: "c", AccessModes: accessModes{rwx}}, "access-modes/rwx second-node/shared", "access-modes/rwo"},
+		"only RWOP":        {storage.Subject{Class: "c", AccessModes: accessModes{rwop}}, "access-modes/rwop", "second-mount/in-use"},
+		"root is squashed": {storage.Subject{Class: "c", RootSquash: true}, "policy", "as-root/other-owners"},
+	} {
+		var ids []string
+		for _, e := range vendorCases(&test.subject) {
+			ids = append(ids, strings.TrimPrefix(e.ID, "class/"))
+			if err := e.Volume.spec().Validate(); err != nil || !e.info().Has(cases.LabelClass) {
+				t.Errorf("%s: %s lacks its label, or %v", name, e.ID, err)
+			}
+		}
+		for id := range strings.FieldsSeq(test.has + " " + test.lacks) {
+			if slices.Contains(ids, id) != slices.Contains(strings.Fields(test.has), id) {
+				t.Errorf("%s: %s is wrongly there or not there", name, id)
+			}
+		}
+	}
+}
+
+// treeOf reads "uid:gid mode" for the root, and then for the file data if there is one.
+func treeOf(t *testing.T, entries ...string) ownership.Tree {
+	t.Helper()
+	tree := ownership.Tree{}
+	for i, text := range entries {
+		entry := ownership.Entry{Kind: []ownership.Kind{ownership.Directory, ownership.File}[i]}
+		owners, mode, _ := strings.Cut(text, " ")
+		if _, err := fmt.Sscanf(owners, "%d:%d", &entry.UID, &entry.GID); err != nil || entry.Mode.UnmarshalText([]byte(mode)) != nil {
+			t.Fatalf("bad entry %q", text)
+		}
+		tree[[]string{ownership.Root, usualProbe}[i]] = entry
+	}
+	return tree
+}
+
+func TestOnlyABrokenPromiseFailsADriver(t *testing.T) {
+	const file, none = storagev1.FileFSGroupPolicy, storagev1.NoneFSGroupPolicy
+	seeded, walked := treeOf(t, "0:1000 2775", "999:1000 0600"), treeOf(t, "0:2000 2775", "999:2000 0660")
+	closed, open := treeOf(t, "0:0 0755"), treeOf(t, "0:0 0777", "0:0 0777")
+	can := observe.Access{Read: observe.Allowed, Write: observe.Allowed, Create: "1001:2000 0644"}
+	cannot := observe.Access{Read: observe.Denied, Write: observe.Denied, Create: observe.Denied}
+	for name, test := range map[string]struct {
+		subject       storage.Subject
+		policy        storagev1.FSGroupPolicy
+		before, after ownership.Tree
+		access        observe.Access
+		want          results.Verdict
+		says          string
+	}{
+		"File, walked":           {policy: file, before: seeded, after: walked, access: can, want: results.Pass},
+		"File, not walked":       {policy: file, before: seeded, after: seeded, access: cannot, want: results.Fail, says: "untouched"},
+		"File, walked, no write": {policy: file, before: seeded, after: walked, access: cannot, want: results.Fail, says: "create a file"},
+		"File, data lost":        {policy: file, before: seeded, after: treeOf(t, "0:2000 2775"), access: can, want: results.Fail, says: "lost"},
+		"File, seed not taken":   {policy: file, before: walked, after: walked, access: can, want: results.NotRun, says: "look alike"},
+		"None, untouched":        {policy: none, before: closed, after: closed, access: cannot, want: results.Pass},
+		"None, changed":          {policy: none, before: closed, after: treeOf(t, "0:2000 2775"), access: can, want: results.Fail, says: "group changed"},
+		"None, an ACL allows":    {policy: none, before: closed, after: closed, access: can, want: results.Differs, says: "create a file"},
+		"delegated, its own way": {
+			subject: storage.Subject{MountGroup: true}, policy: file, before: seeded, after: treeOf(t, "0:2000 0770", "999:2000 0770"), access: can, want: results.Differs,
+		},
+		"delegated, ignored": {subject: storage.Subject{MountGroup: true}, policy: file, before: seeded, after: seeded, access: cannot, want: results.Fail},
+		"delegated, owner changed": {
+			subject: storage.Subject{MountGroup: true}, policy: file, before: seeded, after: treeOf(t, "2000:2000 2775", "2000:2000 0660"), access: can, want: results.Fail, says: "owners",
+		},
+		"squashed, as declared":  {subject: storage.Subject{RootSquash: true}, policy: file, before: closed, after: closed, access: cannot, want: results.Pass},
+		"squashed, undeclared":   {policy: file, before: closed, after: closed, access: cannot, want: results.Fail},
+		"the server's own":       {subject: storage.Subject{ServerOwnership: true}, policy: file, before: open, after: open, access: can, want: results.Pass},
+		"the server's own, lost": {subject: storage.Subject{ServerOwnership: true}, policy: file, before: open, after: closed, access: can, want: results.Fail, says: "lost"},
+		"fsGroup declared, None": {subject: storage.Subject{AppliesFSGroup: true}, policy: none, before: closed, after: closed, access: cannot, want: results.Differs, says: "as the driver file says"},
+	} {
+		test.subject.Class = "c"
+		policy := &vendorCases(&test.subject)[0]
+		trial, last := newTrial(policy, nil), len(policy.Steps)-1
+		trial.subject = &test.subject
+		trial.settings[last] = setting{kubelet: version.MajorMinor(1, 34), volume: ownership.Volume{
+			Plugin: ownership.CSI, Policy: test.policy, MountGroup: test.subject.MountGroup, RootSquash: test.subject.RootSquash,
+		}}
+		trial.views = []view{{
+			step: last, before: test.before, prior: test.before, tree: maps.Clone(test.after),
+			groups: []int64{defaultUser, fsGroup}, probe: either(len(test.before) > 1, usualProbe, ""), access: test.access,
+		}}
+		if got := cases.Judge(policy.info(), trial.outcome()); got.Verdict != test.want || !strings.Contains(got.Reason, test.says) {
+			t.Errorf("%s: got %s (%s), want %s", name, got.Verdict, got.Reason, test.want)
+		}
+	}
+}
