@@ -75,6 +75,8 @@ func TestErrorsNameTheLine(t *testing.T) {
 		{"a: 1\nb:\n  c: 1\n  d:\n    - e\n   f: 2\ng: 3\n", "f:6: bad YAML: did not find expected key"},
 		{"a: b: c\n", "f:1: bad YAML: mapping values"},
 		{"a: 1\n---\nb: 1\n\tc: 2\nd: 1\n", "f:4: bad YAML: found a tab"},
+		{"a:\n\tb: 1\n", "f:2: bad YAML: found character that cannot start any token; indent with spaces"},
+		{"a:\u00a01\nb: 2\n", "f:2: bad YAML: mapping values are not allowed in this context; a no-break space"},
 		{"a: 1\nb: \"open\nc: 1\n", "f:2: bad YAML"},
 		{"a: 1\nb: *nowhere\nc: 1\n", "f:2: bad YAML: unknown anchor"},
 		{"a: 1\nname: {{ .Values.name }}\n", "f:2: a key must be plain text; if this is a template"},

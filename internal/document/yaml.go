@@ -123,8 +123,16 @@ func syntaxError(name string, text []byte, cause error) error {
 		})
 	}
 	line = min(line, last)
-	if bytes.Contains(text[ends[line-1]:ends[line]], []byte("{{")) {
+	switch faulty := text[ends[line-1]:ends[line]]; {
+	case bytes.Contains(faulty, []byte("{{")):
 		problem += templateHint
+	case bytes.HasPrefix(bytes.TrimLeft(faulty, " "), []byte("\t")):
+		problem += "; indent with spaces, not tabs"
+	case bytes.HasPrefix(faulty, []byte("```")):
+		problem += "; take out the Markdown fence"
+	// A key that is followed by one runs on into the next line.
+	case bytes.Contains(text[ends[max(line-2, 0)]:ends[line]], []byte("\u00a0")):
+		problem += "; a no-break space, here or on the line before, does not count as a space"
 	}
 	return Error{name, line, "bad YAML: " + problem}
 }
