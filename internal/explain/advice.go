@@ -1,0 +1,160 @@
+package explain
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/internal/explain/objects"
+)
+
+// changesFor lists what would avoid the volume's walk, the smallest first.
+func changesFor(s subject, v *Volume) []Change {
+	b := &v.backings[0]
+	if !v.walks() || !v.mayTakeLong() || b.startsEmpty {
+		return nil
+	}
+	var changes []Change
+	if v.shared {
+		changes = append(changes, Change{
+			What: "Give every workload on the claim the same fsGroup. Until then OnRootMismatch saves little.",
+			Risk: "The next start walks the whole volume once more, and shuts out the pods that still run with another group.",
+		})
+	}
+	if undoesRoot(b) {
+		changes = append(changes, Change{
+			What: fmt.Sprintf("Take mountPermissions %s out of the class and the PV, or make it 2775. Until then OnRootMismatch saves nothing.", b.volume.MountPermissions),
+			Risk: "Neither object can be edited: make both anew, the PV with reclaim policy Retain. A pod without fsGroup may lose write access to the root.",
+		})
+	}
+	if v.Action == ownership.Walk {
+		changes = append(changes, onRootMismatch(s))
+	}
+	mounts, _ := usesOf(s.Spec, v.Name)
+	if b.claim != nil && !slices.ContainsFunc(mounts, func(mount corev1.VolumeMount) bool { return !mount.ReadOnly }) {
+		changes = append(changes, Change{
+			What: "Set readOnly: true on the volume's persistentVolumeClaim. Every volumeMount has it already, but there it does not stop the walk.",
+			Risk: "The files must be readable by the pod as they are.",
+		})
+	}
+	if b.driver != "" && (v.Action == ownership.Walk || len(changes) > 0) {
+		changes = append(changes, policyNone(s, b.driver))
+	}
+	return changes
+}
+
+// undoesRoot reports whether the driver gives the root, at every mount, a mode that OnRootMismatch does not accept.
+func undoesRoot(b *backing) bool {
+	mode := b.volume.MountPermissions
+	return mode != 0 && !ownership.RootMatch(ownership.Entry{Kind: ownership.Directory, Mode: mode}, 0)
+}
+
+func onRootMismatch(s subject) Change {
+	change := Change{
+		What: "Set fsGroupChangePolicy: OnRootMismatch in the pod's securityContext.",
+		Risk: "It helps only after one whole walk, and only while the root keeps its group, setgid and 0770. " +
+			"Files that arrive with another group are no longer repaired.",
+	}
+	// The settings of these two cannot be edited.
+	owner := s.Top()
+	if owner.Kind == objects.Pod || owner.Kind == objects.Job {
+		change.What += fmt.Sprintf(" That takes a new %s.", owner.Kind.Word())
+		return change
+	}
+	patch := `{"securityContext":{"fsGroupChangePolicy":"OnRootMismatch"}}`
+	for _, key := range slices.Backward(owner.Kind.SpecPath()) {
+		patch = fmt.Sprintf(`{%q:%s}`, key, patch)
+	}
+	words := []string{"kubectl", "patch", owner.Target().String(), "-p", patch}
+	if owner.Namespace != "" {
+		words = slices.Insert(words, 3, "-n", owner.Namespace)
+	}
+	change.Command = shellescape.QuoteCommand(words)
+	if slices.Contains([]objects.Kind{objects.Deployment, objects.StatefulSet, objects.DaemonSet}, owner.Kind) {
+		change.Risk += " The edit replaces the pods, so let a walk under way finish first."
+	}
+	return change
+}
+
+func policyNone(s subject, driver string) Change {
+	change := Change{
+		What: fmt.Sprintf("As a last resort, set fsGroupPolicy: None on CSIDriver %s.", driver),
+		Risk: "It affects all of the driver's volumes, in every namespace: none gets a group any more, so a new one may be closed to pods that are not root.",
+	}
+	// An API server is at least as new as its kubelets.
+	if len(s.kubelets) == 0 || !ownership.CanPatchPolicy(s.kubelets[len(s.kubelets)-1]) {
+		change.Risk += " Before Kubernetes 1.30 the object must be deleted and made again."
+	}
+	return change
+}
+
+func (e *explainer) volumeWarnings(s subject, v *Volume) []string {
+	b := &v.backings[0]
+	if !v.walks() || !v.mayTakeLong() {
+		return nil
+	}
+	var warnings []string
+	if undoesRoot(b) {
+		warning := fmt.Sprintf("mountPermissions sets the root to %s at every mount, so the root never matches and OnRootMismatch walks each time.", b.volume.MountPermissions)
+		if walked(ownership.Directory, b.volume.MountPermissions) == b.volume.MountPermissions|ownership.Setgid {
+			warning += " (csi-driver-nfs before v4.13.3 leaves setgid alone if the other bits agree.)"
+		}
+		warnings = append(warnings, warning)
+	}
+	if driver := e.Drivers[b.driver]; driver != nil && ptr.Deref(driver.Spec.RequiresRepublish, false) {
+		warnings = append(warnings, "The CSIDriver has requiresRepublish, so the kubelet mounts again, walk included, while the pod runs.")
+	}
+	if mounts, _ := usesOf(s.Spec, v.Name); !slices.ContainsFunc(mounts, func(m corev1.VolumeMount) bool { return m.SubPath == "" && m.SubPathExpr == "" }) {
+		warnings = append(warnings, "subPath does not narrow the walk: it covers the whole volume.")
+	}
+	if strings.Contains(b.driver, "nfs") {
+		warnings = append(warnings, "If the export has root_squash, the walk takes its time and changes nothing, without an error.")
+	}
+	return warnings
+}
+
+func podWarnings(s subject, volumes []Volume) []string {
+	var warnings []string
+	for _, key := range s.Ignored {
+		warnings = append(warnings, key+" has no effect: only fsGroup and fsGroupChangePolicy in the pod's own securityContext count.")
+	}
+	for i := range s.Spec.InitContainers {
+		if container := &s.Spec.InitContainers[i]; ownWalk(container) != "" {
+			warnings = append(warnings, fmt.Sprintf("Init container %s runs %s over a tree at every start. That is not fsGroup, and no fsGroup setting shortens it.",
+				container.Name, ownWalk(container)))
+		}
+	}
+	if labelsFiles(s.Spec) && slices.ContainsFunc(volumes, func(v Volume) bool { return v.backings[0].claim != nil || v.mayTakeLong() }) {
+		warnings = append(warnings, "The pod has seLinuxOptions. On a node with SELinux the runtime may relabel every file as well. That is not fsGroup; see seLinuxChangePolicy.")
+	}
+	return warnings
+}
+
+// treeCommand finds a recursive chown, or one that find drives, within one command of a script.
+var treeCommand = regexp.MustCompile(`\b(chown|chgrp|chmod)\b[^;&|\n]*\s(?:-[a-zA-Z]*R|--recursive)|\bfind\s[^;&\n]*\b(chown|chgrp|chmod)\b`)
+
+// ownWalk names the command with which the container changes a whole tree, if it does.
+func ownWalk(container *corev1.Container) string {
+	script := strings.ReplaceAll(strings.Join(slices.Concat(container.Command, container.Args), " "), "\\\n", " ")
+	if match := treeCommand.FindStringSubmatch(script); match != nil {
+		return match[1] + match[2]
+	}
+	return ""
+}
+
+// labelsFiles reports whether the pod asks for an SELinux label. Under the type spc_t nothing is relabelled.
+func labelsFiles(spec *corev1.PodSpec) bool {
+	labels := func(options *corev1.SELinuxOptions) bool {
+		return options != nil && *options != corev1.SELinuxOptions{} && options.Type != "spc_t"
+	}
+	return spec.SecurityContext != nil && labels(spec.SecurityContext.SELinuxOptions) ||
+		slices.ContainsFunc(containersOf(spec), func(c *corev1.Container) bool {
+			return c.SecurityContext != nil && labels(c.SecurityContext.SELinuxOptions)
+		})
+}

@@ -1,0 +1,105 @@
+package explain_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/internal/explain"
+	"github.com/podproof/podproof/internal/explain/objects"
+	"github.com/podproof/podproof/internal/recipe"
+	"github.com/podproof/podproof/internal/runs"
+	"github.com/podproof/podproof/suites/fsgroup"
+)
+
+// explain gets the objects that each case creates, and is held against what real pods saw in the reference runs.
+// The runs' expectations play no part.
+func TestPredictionsAgreeWithEveryRecordedObservation(t *testing.T) {
+	g, suite := gomega.NewWithT(t), fsgroup.New()
+	paths, err := filepath.Glob("../../results/reference/1.*/results.json")
+	g.Expect(paths, err).NotTo(gomega.BeEmpty())
+	var recorded []*results.Run
+	for _, path := range paths {
+		read, err := runs.Read(path)
+		g.Expect(err).NotTo(gomega.HaveOccurred())
+		recorded = append(recorded, read...)
+	}
+	for _, info := range suite.Cases() {
+		t.Run(info.ID, func(t *testing.T) {
+			g := gomega.NewWithT(t)
+			written, err := recipe.Of(t.Context(), suite, info.ID, recipe.Options{})
+			g.Expect(err).NotTo(gomega.HaveOccurred())
+			observations := 0
+			for _, run := range recorded {
+				at := slices.IndexFunc(run.Cases, func(c results.Case) bool { return c.ID == info.ID && len(c.Observed) > 0 })
+				if at >= 0 {
+					observations++
+					agree(t, written.Starts, &run.Cases[at], version.MustParseGeneric(run.Environment.Kubernetes))
+				}
+			}
+			if observations == 0 && info.Has(cases.LabelSlow) {
+				t.Skip("no reference run holds this slow case")
+			}
+			g.Expect(observations).NotTo(gomega.BeZero(), "no reference run observed the case")
+		})
+	}
+}
+
+// decidingRules are those of which explain names exactly one for a volume.
+var decidingRules = []ownership.Rule{
+	ownership.NoFSGroup, ownership.UnmanagedVolume, ownership.EmptyDirWalked, ownership.ContentWalked, ownership.LocalWalked,
+	ownership.LocalInUse, ownership.ReadOnlySource, ownership.MountGroup, ownership.MountGroupAnyway, ownership.PolicyNone, ownership.PolicyFile,
+	ownership.PolicyNoFSType, ownership.PolicyInline, ownership.PolicyRWO, ownership.PolicyRWOP, ownership.PolicyShared,
+}
+
+func agree(t *testing.T, starts []recipe.Start, record *results.Case, kubelet *version.Version) {
+	t.Helper()
+	g := gomega.NewWithT(t)
+	var rules []ownership.Rule
+	refutable := false
+	for _, start := range starts {
+		where := fmt.Sprintf("%s on %s", start.Facts, kubelet)
+		options := explain.Options{Kubelet: kubelet, MountGroup: mountGroupDrivers(start)}
+		target := objects.Target{Kind: objects.Pod, Name: start.Pod.Name}
+		v := volumeOf(newAPI(t, inCluster(start)...).explain(t, options, start.Pod.Namespace, target), start)
+		seen := observationOf(record, start)
+		g.Expect(seen.contradicts(v)).To(gomega.BeEmpty(), "%s: explain says %s", where, brief(v))
+		rules = append(rules, v.Rule)
+		refutable = refutable || slices.ContainsFunc(rivals, func(rival explain.Volume) bool { return seen.contradicts(rival) != "" })
+
+		// The manifests alone may leave explain unable to tell, but never mislead it.
+		manifests, err := recipe.Manifest(append(slices.Clip(start.Objects), start.Pod)...)
+		g.Expect(err).NotTo(gomega.HaveOccurred())
+		switch alone := volumeOf(fromFiles(t, options, string(manifests)), start); {
+		case alone.Action == ownership.Unknown:
+			g.Expect(alone.Missing).NotTo(gomega.BeEmpty(), where)
+		case v.Rule == ownership.LocalInUse:
+			// A manifest does not say which pod runs.
+			g.Expect(alone.Assumptions).To(gomega.ContainElement(gomega.HavePrefix("No other pod")), where)
+		default:
+			g.Expect(alone.Action).To(gomega.Equal(v.Action), where)
+		}
+	}
+	if rule := ownership.Rule(record.Rule); slices.Contains(decidingRules, rule) {
+		g.Expect(rules).To(gomega.ContainElement(rule))
+	}
+	g.Expect(refutable).To(gomega.BeTrue(), "the observation would agree with any answer")
+}
+
+func volumeOf(answer explain.Answer, start recipe.Start) explain.Volume {
+	pod := answer.Pods[slices.IndexFunc(answer.Pods, func(p explain.Pod) bool { return p.Name == start.Pod.Name })]
+	return pod.Volumes[slices.IndexFunc(pod.Volumes, func(v explain.Volume) bool { return v.Name == start.Volume })]
+}
+
+// rivals are fixed answers. Each case must refute one, or its agreement would prove nothing.
+var rivals = []explain.Volume{
+	{Action: ownership.None},
+	{Action: ownership.Walk, Modes: &explain.Modes{Group: new(int64(2000)), FilesGain: 0o660, DirectoriesGain: 0o2770}},
+}

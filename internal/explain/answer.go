@@ -1,0 +1,111 @@
+package explain
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/internal/explain/objects"
+)
+
+// Answer is all that explain has to say. Its JSON form is the command's.
+type Answer struct {
+	Pods      []Pod      `json:"pods"`
+	Estimates []Estimate `json:"estimates,omitempty"`
+	Notes     []string   `json:"notes,omitempty"`
+}
+
+// Pod is one pod, or the template of one workload.
+type Pod struct {
+	Name         string                        `json:"name"`
+	Namespace    string                        `json:"namespace,omitempty"`
+	Kind         objects.Kind                  `json:"kind"`
+	FSGroup      *int64                        `json:"fsGroup,omitempty"`
+	ChangePolicy corev1.PodFSGroupChangePolicy `json:"fsGroupChangePolicy,omitempty"`
+	// Diagnoses are of the pods that have not started, or were slow to.
+	Diagnoses []Diagnosis `json:"diagnoses,omitempty"`
+	Volumes   []Volume    `json:"volumes"`
+	Warnings  []string    `json:"warnings,omitempty"`
+}
+
+// Volume says what the kubelet does about one volume's ownership.
+type Volume struct {
+	Name   string           `json:"name"`
+	Action ownership.Action `json:"action"`
+	Rule   ownership.Rule   `json:"rule"`
+	// Source says in words what stands behind the volume.
+	Source string `json:"source"`
+	Why    string `json:"why"`
+	// Missing names what would turn an unknown action into a known one.
+	Missing  []string `json:"missing,omitempty"`
+	Modes    *Modes   `json:"modes,omitempty"`
+	Evidence []string `json:"evidence,omitempty"`
+	// Changes would avoid the walk. The smallest comes first.
+	Changes  []Change `json:"changes,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Assumptions are what the answer rests on and no object shows.
+	Assumptions []string `json:"assumptions,omitempty"`
+
+	// backings are all that may stand behind the volume. There is at least one.
+	backings []backing
+	// shared is true if a workload with another fsGroup mounts the claim.
+	shared bool
+}
+
+// Modes is what a volume's entries end up with.
+type Modes struct {
+	// Group, FilesGain and DirectoriesGain describe the walk of a volume whose content is not known.
+	Group           *int64         `json:"group,omitempty"`
+	FilesGain       ownership.Mode `json:"filesGain,omitempty"`
+	DirectoriesGain ownership.Mode `json:"directoriesGain,omitempty"`
+	// Entries give "uid:gid mode" for a volume that the kubelet makes: "." is its root, and "*" any key.
+	Entries map[string]string `json:"entries,omitempty"`
+}
+
+// Change is something that helps, and what it risks.
+type Change struct {
+	What    string `json:"what"`
+	Command string `json:"command,omitempty"`
+	Risk    string `json:"risk"`
+}
+
+// Verdict says whether fsGroup holds a pod up.
+type Verdict string
+
+// The verdicts.
+const (
+	FSGroup    Verdict = "fsgroup"
+	NotFSGroup Verdict = "not-fsgroup"
+	CannotTell Verdict = "cannot-tell"
+	// Started is for a pod that was asked about by name and shows no delay.
+	Started Verdict = "started"
+)
+
+// Cause is what holds a pod up.
+type Cause string
+
+// The causes.
+const (
+	CauseWalk          Cause = "walk"
+	CauseWalkFails     Cause = "walk-fails"
+	CauseScheduling    Cause = "scheduling"
+	CauseClaim         Cause = "unbound-claim"
+	CauseNode          Cause = "node"
+	CauseAttach        Cause = "attach"
+	CauseMount         Cause = "mount"
+	CauseSandbox       Cause = "sandbox"
+	CauseImage         Cause = "image-pull"
+	CauseRelabel       Cause = "selinux-relabel"
+	CauseChown         Cause = "chown-init-container"
+	CauseInitContainer Cause = "init-container"
+	CauseContainer     Cause = "container"
+)
+
+// Diagnosis says why one pod is, or was, slow to start.
+type Diagnosis struct {
+	Pod     string  `json:"pod"`
+	Verdict Verdict `json:"verdict"`
+	Cause   Cause   `json:"cause,omitempty"`
+	Detail  string  `json:"detail"`
+	// Evidence quotes the cluster.
+	Evidence []string `json:"evidence,omitempty"`
+}

@@ -1,0 +1,214 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/utils/ptr"
+
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/internal/explain/objects"
+)
+
+// These rules are explain's own. The first four cover volumes on which the suite has no case.
+const (
+	ruleUnused      ownership.Rule = "unused-volume"
+	ruleBlock       ownership.Rule = "block-device"
+	ruleImage       ownership.Rule = "image-volume"
+	ruleWindows     ownership.Rule = "windows"
+	ruleMissing     ownership.Rule = "missing-object"
+	ruleUnknownType ownership.Rule = "unknown-volume-type"
+	ruleDiffer      ownership.Rule = "volumes-differ"
+)
+
+// outcome is a decision and its grounds.
+type outcome struct {
+	ownership.Decision
+	why     string
+	missing []string
+}
+
+func none(rule ownership.Rule, why string) outcome {
+	return outcome{Decision: ownership.Decision{Action: ownership.None, Rule: rule}, why: why}
+}
+
+func unknown(rule ownership.Rule, why string, missing ...string) outcome {
+	return outcome{ownership.Decision{Action: ownership.Unknown, Rule: rule}, strings.ToUpper(why[:1]) + why[1:] + ".", missing}
+}
+
+// volumes decides on each of the subject's volumes, in their order.
+func (e *explainer) volumes(s subject) []Volume {
+	volumes := make([]Volume, len(s.Spec.Volumes))
+	for i := range volumes {
+		volume := &s.Spec.Volumes[i]
+		backings := e.backingsOf(s.Workload, volume)
+		v := Volume{Name: volume.Name, Source: backings[0].describe(), backings: backings}
+		if more := len(backings) - 1; more > 0 {
+			v.Source += fmt.Sprintf(" (and %d more)", more)
+		}
+		var walking bool
+		v.Evidence, walking = e.eventEvidence(s, &v)
+		o := e.decideAll(s, &v)
+		// The kubelet's own word outranks a gap in the objects, and what is assumed of a driver or a neighbour.
+		if walking && (o.Action == ownership.Unknown || o.Action == ownership.Delegated || o.Rule == ownership.LocalInUse && s.Kind == objects.Pod) {
+			o = outcome{Decision: ownership.Decision{Action: ownership.Walk, Rule: ownership.ProgressEvents}, why: "The kubelet reports a walk of this volume."}
+			if s.settings.ChangePolicy == corev1.FSGroupChangeOnRootMismatch {
+				o.Action = ownership.WalkUnlessRootMatches
+			}
+		}
+		v.Action, v.Rule, v.Why, v.Missing = o.Action, o.Rule, o.why, o.missing
+		if s.settings.FSGroup != nil {
+			v.Assumptions = append(slices.Clip(backings[0].assumptions), e.pluginAssumptions(&v, walking)...)
+		}
+		volumes[i] = v
+	}
+	return volumes
+}
+
+func (e *explainer) pluginAssumptions(v *Volume, walking bool) []string {
+	switch driver := v.backings[0].driver; {
+	case v.Action == ownership.Delegated && !slices.Contains(e.MountGroup, driver):
+		return []string{"The driver has VOLUME_MOUNT_GROUP, as its current releases do by default."}
+	case v.Rule == ownership.LocalWalked && !walking:
+		return []string{"No other pod on the node has it mounted at that moment. If one has, as in a rolling update, it is not walked."}
+	case v.walks() && !walking && driver != "" && driver != nfsDriver:
+		return []string{fmt.Sprintf("The driver lacks VOLUME_MOUNT_GROUP, which no object shows. If it has it, add --mount-group %s.", driver)}
+	}
+	return nil
+}
+
+// decideAll answers only if all that may stand behind the volume is treated alike.
+func (e *explainer) decideAll(s subject, v *Volume) outcome {
+	mounts, asDevice := usesOf(s.Spec, v.Name)
+	switch {
+	case s.settings.FSGroup == nil:
+		return none(ownership.NoFSGroup, ownership.NoFSGroup.Statement())
+	case s.windows:
+		return none(ruleWindows, "A Windows kubelet ignores fsGroup.")
+	case asDevice:
+		return none(ruleBlock, "A raw block device has no files to walk.")
+	case len(mounts) == 0:
+		return none(ruleUnused, "No container has a volumeMount for it, so the kubelet does not set it up at all.")
+	}
+	outcomes := make([]outcome, len(v.backings))
+	for i := range v.backings {
+		if outcomes[i] = e.decide(s, &v.backings[i]); outcomes[i].Action == ownership.Unknown {
+			return outcomes[i]
+		}
+	}
+	if at := slices.IndexFunc(outcomes, func(o outcome) bool { return o.Action != outcomes[0].Action }); at >= 0 {
+		return unknown(ruleDiffer, fmt.Sprintf("it is %s for %s, but %s for %s; explain one pod, once its claim is bound",
+			outcomes[0].Action, v.backings[0].describe(), outcomes[at].Action, v.backings[at].describe()))
+	}
+	return outcomes[0]
+}
+
+func usesOf(spec *corev1.PodSpec, volume string) (mounts []corev1.VolumeMount, asDevice bool) {
+	containers := containersOf(spec)
+	for i := range spec.EphemeralContainers {
+		containers = append(containers, (*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon))
+	}
+	for _, container := range containers {
+		for _, mount := range container.VolumeMounts {
+			if mount.Name == volume {
+				mounts = append(mounts, mount)
+			}
+		}
+		asDevice = asDevice || slices.ContainsFunc(container.VolumeDevices, func(device corev1.VolumeDevice) bool { return device.Name == volume })
+	}
+	return mounts, asDevice
+}
+
+// The values that stand for all, where the objects leave one open. An empty policy is the default.
+var (
+	anyPolicy  = []storagev1.FSGroupPolicy{"", storagev1.FileFSGroupPolicy, storagev1.NoneFSGroupPolicy}
+	anyFSType  = []string{"", "ext4"}
+	anyKubelet = []*version.Version{version.MajorMinor(1, 28), version.MajorMinor(1, 999)}
+)
+
+// decide asks the rules with every value that is still open. If the action turns on one, that is what is missing.
+func (e *explainer) decide(s subject, b *backing) outcome {
+	switch {
+	case b.missing != "" && b.volume.ReadOnly:
+		return none(ownership.ReadOnlySource, ownership.ReadOnlySource.Statement())
+	case b.missing != "":
+		return unknown(ruleMissing, b.because, b.missing)
+	case b.volume.Plugin == imageVolume:
+		return none(ruleImage, "An image volume is mounted read-only by the runtime, and never walked.")
+	}
+	volume, holder := b.volume, e.holderOf(s, b)
+	volume.InUse, volume.MountGroup = holder != nil, e.hasMountGroup(b.driver)
+	policies, fsTypes, kubelets := e.policiesOf(b.driver), []string{volume.FSType}, s.kubelets
+	if b.fsTypeOpen {
+		fsTypes = anyFSType
+	}
+	if len(kubelets) == 0 {
+		kubelets = anyKubelet
+	}
+	try := func(policy, fsType, kubelet int) ownership.Decision {
+		volume.Policy, volume.FSType = policies[policy], fsTypes[fsType]
+		return ownership.Decide(kubelets[kubelet], s.settings, volume)
+	}
+	var byPolicy, byFSType, byKubelet bool
+	for p := range policies {
+		for f := range fsTypes {
+			for k := range kubelets {
+				action := try(p, f, k).Action
+				byPolicy = byPolicy || action != try(0, f, k).Action
+				byFSType = byFSType || action != try(p, 0, k).Action
+				byKubelet = byKubelet || action != try(p, f, 0).Action
+			}
+		}
+	}
+	switch decision := try(0, 0, 0); {
+	case byPolicy:
+		lacking := e.absent(*b, objects.Driver, b.driver)
+		return unknown(ruleMissing, lacking.because+", and its fsGroupPolicy decides", lacking.missing)
+	case byFSType:
+		return unknown(ruleMissing, fmt.Sprintf("under ReadWriteOnceWithFSType it is walked if its PV has an fsType, which class %s leaves to the provisioner",
+			b.class), b.withoutPV("").missing)
+	case byKubelet:
+		return unknown(ruleMissing, "a ReadWriteOncePod volume is walked from Kubernetes 1.32 and not before; --kubelet-version says which applies", "the pod's Node")
+	case decision.Action == ownership.Unknown && volume.Plugin == "":
+		return unknown(ruleUnknownType, "the volume has no source that podproof knows, or its key is misspelt")
+	case decision.Action == ownership.Unknown:
+		return unknown(ruleUnknownType, fmt.Sprintf("there is no rule for %s volumes", volume.Plugin))
+	default:
+		return outcome{Decision: decision, why: e.why(decision, b, holder)}
+	}
+}
+
+func (e *explainer) policiesOf(name string) []storagev1.FSGroupPolicy {
+	if driver := e.Drivers[name]; driver != nil {
+		return []storagev1.FSGroupPolicy{ptr.Deref(driver.Spec.FSGroupPolicy, "")}
+	}
+	if name == "" || e.Whole(objects.Driver) {
+		return anyPolicy[:1]
+	}
+	return anyPolicy
+}
+
+// why is the rule, and those of the facts at hand that it does not spell out.
+func (e *explainer) why(decision ownership.Decision, b *backing, holder *corev1.Pod) string {
+	sentences := []string{decision.Rule.Statement()}
+	switch decision.Rule {
+	case ownership.LocalInUse:
+		sentences = append(sentences, fmt.Sprintf("Pod %s has it.", holder.Name))
+	case ownership.PolicyRWO, ownership.PolicyRWOP, ownership.PolicyShared, ownership.PolicyNoFSType:
+		if e.Drivers[b.driver] == nil {
+			sentences = append(sentences, "The driver has no CSIDriver object, so that policy holds.")
+		}
+		if !b.volume.Inline && !b.fsTypeOpen {
+			sentences = append(sentences, fmt.Sprintf("This one has %v and fsType %s.", b.volume.AccessModes, cmp.Or(b.volume.FSType, "unset")))
+		}
+	}
+	if decision.Action == ownership.WalkUnlessRootMatches {
+		sentences = append(sentences, ownership.RootMatches.Statement())
+	}
+	return strings.Join(sentences, " ")
+}

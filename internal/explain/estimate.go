@@ -1,0 +1,35 @@
+package explain
+
+import (
+	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/report"
+)
+
+// Estimate is the time of one walk on one kind of storage that the user has measured.
+type Estimate struct {
+	// Series names the storage, with marks such as "emulated".
+	Series     string  `json:"series"`
+	Kubernetes string  `json:"kubernetes,omitempty"`
+	Files      int     `json:"files"`
+	Seconds    float64 `json:"seconds"`
+	// LowSeconds and HighSeconds bound the fit at 95%, where there are three walks or more.
+	LowSeconds  float64 `json:"lowSeconds,omitempty"`
+	HighSeconds float64 `json:"highSeconds,omitempty"`
+	// Walks were measured, of FewestFiles to MostFiles.
+	Walks       int `json:"walks"`
+	FewestFiles int `json:"fewestFiles"`
+	MostFiles   int `json:"mostFiles"`
+}
+
+// Estimates scales each measured series to a number of files. Which series is like a given volume, only the user knows.
+func Estimates(runs []*results.Run, files int) []Estimate {
+	var estimates []Estimate
+	for _, cost := range report.WalkCosts(runs...) {
+		estimates = append(estimates, Estimate{
+			Series: cost.Series, Kubernetes: cost.Kubernetes, Files: files, Seconds: cost.SecondsPerFile * float64(files),
+			LowSeconds: cost.Low * float64(files), HighSeconds: cost.High * float64(files),
+			Walks: cost.Walks, FewestFiles: cost.FewestFiles, MostFiles: cost.MostFiles,
+		})
+	}
+	return estimates
+}

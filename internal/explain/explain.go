@@ -1,0 +1,205 @@
+// Package explain says from Kubernetes objects which volumes a kubelet walks for fsGroup, and whether that is what
+// holds a pod up. It uses the suite's rules, and reads nothing itself.
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/utils/ptr"
+
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/internal/explain/objects"
+)
+
+// Options hold what the user knows and the objects do not show.
+type Options struct {
+	// Kubelet, if set, stands for the version of every node.
+	Kubelet *version.Version
+	// MountGroup names further CSI drivers that have the node capability VOLUME_MOUNT_GROUP.
+	MountGroup []string
+	// ExposedOnly leaves out the workloads none of whose lasting volumes can be walked.
+	ExposedOnly bool
+}
+
+type explainer struct {
+	*objects.Set
+	Options
+	binder binder
+	users  users
+	// allKubelets has one version for each minor that the nodes run.
+	allKubelets []*version.Version
+}
+
+// Explain answers for each of the workloads, which are the set's.
+func Explain(set *objects.Set, workloads []*objects.Workload, options Options) Answer {
+	e := &explainer{Set: set, Options: options, binder: newBinder(set)}
+	e.users = e.findUsers()
+	for name := range set.Nodes {
+		e.allKubelets = withMinor(e.allKubelets, e.kubeletOf(name))
+	}
+	answer := Answer{Pods: []Pod{}, Notes: slices.Clone(set.Notes)}
+	for _, kubelet := range withMinor(e.allKubelets, options.Kubelet) {
+		if note := ownership.VersionNote(kubelet); note != "" {
+			answer.Notes = append(answer.Notes, note)
+		}
+	}
+	for _, w := range workloads {
+		if pod := e.explain(w); !options.ExposedOnly || pod.exposed() {
+			answer.Pods = append(answer.Pods, pod)
+		}
+	}
+	return answer
+}
+
+// subject is a workload with the settings that its pods get.
+type subject struct {
+	*objects.Workload
+	settings ownership.Pod
+	// kubelets are the versions that may run it. It is empty if none is known.
+	kubelets []*version.Version
+	windows  bool
+}
+
+func (e *explainer) explain(w *objects.Workload) Pod {
+	s, warning := e.subjectOf(w)
+	pod := Pod{
+		Name: w.Name, Namespace: w.Namespace, Kind: w.Kind, FSGroup: s.settings.FSGroup, ChangePolicy: s.settings.ChangePolicy,
+		Volumes: e.volumes(s),
+	}
+	if warning != "" {
+		pod.Warnings = append(pod.Warnings, warning)
+	}
+	pod.Warnings = append(pod.Warnings, podWarnings(s, pod.Volumes)...)
+	for i := range pod.Volumes {
+		v := &pod.Volumes[i]
+		v.Modes, v.Evidence = modesOf(s, &w.Spec.Volumes[i], v), append(v.Evidence, e.meterEvidence(s, v)...)
+		v.Warnings = e.sharingWarnings(s, v)
+		v.shared = len(v.Warnings) > 0
+		v.Warnings, v.Changes = append(v.Warnings, e.volumeWarnings(s, v)...), changesFor(s, v)
+	}
+	for _, live := range w.Pods {
+		if d, made := e.diagnose(live); made && (d.Verdict != Started || w.Kind == objects.Pod) {
+			pod.Diagnoses = append(pod.Diagnoses, d)
+		}
+	}
+	// What fsGroup does is the question, so it comes first.
+	slices.SortStableFunc(pod.Diagnoses, func(a, b Diagnosis) int {
+		order := []Verdict{FSGroup, CannotTell, NotFSGroup, Started}
+		return cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict))
+	})
+	return pod
+}
+
+// subjectOf also warns if the pods differ from their template, as where admission gives them an fsGroup.
+func (e *explainer) subjectOf(w *objects.Workload) (s subject, warning string) {
+	s = subject{Workload: w, settings: settingsOf(w.Spec), kubelets: withMinor(nil, e.Kubelet)}
+	s.windows = w.Spec.OS != nil && w.Spec.OS.Name == corev1.Windows || w.Spec.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows)
+	for _, pod := range w.Pods {
+		s.kubelets = withMinor(s.kubelets, e.kubeletOf(pod.Spec.NodeName))
+	}
+	if len(s.kubelets) == 0 {
+		s.kubelets = e.allKubelets
+	}
+	if len(w.Pods) == 0 {
+		return s, ""
+	}
+	newest := w.Pods[0]
+	actual := settingsOf(&newest.Spec)
+	if ptr.Equal(actual.FSGroup, s.settings.FSGroup) && actual.ChangePolicy == s.settings.ChangePolicy {
+		return s, ""
+	}
+	differs := fmt.Sprintf("The template has %s, but pod %s has %s", describeSettings(s.settings), newest.Name, describeSettings(actual))
+	if !w.Settled {
+		return s, fmt.Sprintf("%s. This answer is for the template; explain pod/%s gives the pod's.", differs, newest.Name)
+	}
+	s.settings = actual
+	return s, differs + ". No rollout is under way, so admission sets that, and this answer follows the pod."
+}
+
+func settingsOf(spec *corev1.PodSpec) ownership.Pod {
+	shared := ptr.Deref(spec.SecurityContext, corev1.PodSecurityContext{})
+	settings := ownership.Pod{FSGroup: shared.FSGroup, ChangePolicy: ptr.Deref(shared.FSGroupChangePolicy, "")}
+	for i, container := range containersOf(spec) {
+		user := shared.RunAsUser
+		if own := container.SecurityContext; own != nil && own.RunAsUser != nil {
+			user = own.RunAsUser
+		}
+		if i > 0 && !ptr.Equal(user, settings.RunAsUser) {
+			settings.RunAsUser = nil
+			break
+		}
+		settings.RunAsUser = user
+	}
+	return settings
+}
+
+func describeSettings(settings ownership.Pod) string {
+	switch {
+	case settings.FSGroup == nil:
+		return "no fsGroup"
+	case settings.ChangePolicy == "":
+		return fmt.Sprintf("fsGroup %d", *settings.FSGroup)
+	default:
+		return fmt.Sprintf("fsGroup %d with %s", *settings.FSGroup, settings.ChangePolicy)
+	}
+}
+
+func containersOf(spec *corev1.PodSpec) []*corev1.Container {
+	var containers []*corev1.Container
+	for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range list {
+			containers = append(containers, &list[i])
+		}
+	}
+	return containers
+}
+
+// kubeletOf is nil if neither the user nor the node says.
+func (e *explainer) kubeletOf(name string) *version.Version {
+	node := e.Nodes[name]
+	if e.Kubelet != nil || node == nil {
+		return e.Kubelet
+	}
+	kubelet, err := version.ParseGeneric(node.Status.NodeInfo.KubeletVersion)
+	if err != nil {
+		return nil
+	}
+	return kubelet
+}
+
+// withMinor adds the version to a sorted list, unless it is nil or its minor is there.
+func withMinor(versions []*version.Version, v *version.Version) []*version.Version {
+	if v == nil {
+		return versions
+	}
+	at, found := slices.BinarySearchFunc(versions, v, func(a, b *version.Version) int {
+		return cmp.Or(cmp.Compare(a.Major(), b.Major()), cmp.Compare(a.Minor(), b.Minor()))
+	})
+	if found {
+		return versions
+	}
+	return slices.Insert(slices.Clone(versions), at, version.MajorMinor(v.Major(), v.Minor()))
+}
+
+func (p *Pod) exposed() bool {
+	return slices.ContainsFunc(p.Volumes, func(v Volume) bool { return v.exposed() }) ||
+		slices.ContainsFunc(p.Diagnoses, func(d Diagnosis) bool { return d.Verdict == FSGroup })
+}
+
+// exposed reports whether the volume may cost a long walk, or be taken over by another group.
+func (v *Volume) exposed() bool {
+	return v.mayTakeLong() || v.Action == ownership.Delegated && v.shared
+}
+
+// mayTakeLong leaves out the volumes that the kubelet makes itself, which hold a few files.
+func (v *Volume) mayTakeLong() bool {
+	return v.Action == ownership.Unknown || v.walks() && !v.backings[0].madeByKubelet()
+}
+
+func (v *Volume) walks() bool {
+	return v.Action == ownership.Walk || v.Action == ownership.WalkUnlessRootMatches
+}

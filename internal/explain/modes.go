@@ -1,0 +1,103 @@
+package explain
+
+import (
+	"path"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/podproof/podproof/framework/rules/ownership"
+)
+
+// anyKey stands for the files of a ConfigMap or a Secret that is mounted whole. Neither is ever read.
+const anyKey = "*"
+
+// modesOf is nil where the kubelet changes nothing, or no one can tell.
+func modesOf(s subject, volume *corev1.Volume, v *Volume) *Modes {
+	plugin, group := v.backings[0].volume.Plugin, s.settings.FSGroup
+	switch {
+	case s.windows || v.Rule == ruleUnused:
+		return nil
+	case plugin == ownership.EmptyDir:
+		tree := ownership.NewEmptyDir(volume.EmptyDir.Medium == corev1.StorageMediumMemory)
+		if group != nil {
+			tree = ownership.Walked(tree, *group)
+		}
+		return &Modes{Entries: map[string]string{ownership.Root: tree[ownership.Root].String()}}
+	case plugin.HoldsContent():
+		items := itemsOf(volume)
+		tree := ownership.Project(s.settings, plugin, items).Tree
+		entries := map[string]string{ownership.Root: tree[ownership.Root].String()}
+		for _, item := range items {
+			entries[item.Path] = tree[path.Join(ownership.Generation, item.Path)].String()
+		}
+		return &Modes{Entries: entries}
+	case v.walks():
+		return &Modes{Group: group, FilesGain: walked(ownership.File, 0), DirectoriesGain: walked(ownership.Directory, 0)}
+	}
+	return nil
+}
+
+// walked is a mode after a walk.
+func walked(kind ownership.Kind, mode ownership.Mode) ownership.Mode {
+	return ownership.Walked(ownership.Tree{ownership.Root: {Kind: kind, Mode: mode}}, 0)[ownership.Root].Mode
+}
+
+// content collects the files of a volume that the kubelet fills.
+type content struct {
+	defaultMode *int32
+	items       []ownership.Item
+}
+
+func itemsOf(volume *corev1.Volume) []ownership.Item {
+	var c content
+	switch {
+	case volume.ConfigMap != nil:
+		c.defaultMode = volume.ConfigMap.DefaultMode
+		c.addKeys(volume.ConfigMap.Items)
+	case volume.Secret != nil:
+		c.defaultMode = volume.Secret.DefaultMode
+		c.addKeys(volume.Secret.Items)
+	case volume.DownwardAPI != nil:
+		c.defaultMode = volume.DownwardAPI.DefaultMode
+		c.addFields(volume.DownwardAPI.Items)
+	case volume.Projected != nil:
+		c.defaultMode = volume.Projected.DefaultMode
+		for _, source := range volume.Projected.Sources {
+			switch {
+			case source.ConfigMap != nil:
+				c.addKeys(source.ConfigMap.Items)
+			case source.Secret != nil:
+				c.addKeys(source.Secret.Items)
+			case source.DownwardAPI != nil:
+				c.addFields(source.DownwardAPI.Items)
+			case source.ServiceAccountToken != nil:
+				c.add(source.ServiceAccountToken.Path, nil, true)
+			}
+		}
+	}
+	return c.items
+}
+
+func (c *content) addKeys(keys []corev1.KeyToPath) {
+	if len(keys) == 0 {
+		c.add(anyKey, nil, false)
+	}
+	for _, key := range keys {
+		c.add(key.Path, key.Mode, false)
+	}
+}
+
+func (c *content) addFields(fields []corev1.DownwardAPIVolumeFile) {
+	for _, field := range fields {
+		c.add(field.Path, field.Mode, false)
+	}
+}
+
+func (c *content) add(name string, mode *int32, token bool) {
+	// The API server refuses a path that leaves the volume. This keeps one inside.
+	if name = path.Join("/", name)[1:]; name != "" {
+		bits := ptr.Deref(mode, ptr.Deref(c.defaultMode, corev1.ConfigMapVolumeSourceDefaultMode)) & 0o777
+		c.items = append(c.items, ownership.Item{Path: name, Mode: ownership.Mode(bits), Token: token})
+	}
+}

@@ -1,0 +1,165 @@
+package objects
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+)
+
+const requestPatience = 10 * time.Second
+
+// FromCluster reads what bears on the targets in a namespace. Without targets it lists each kind once, in all namespaces.
+// A kind that the account may not read is noted, unless a target is of it.
+func FromCluster(ctx context.Context, config *rest.Config, namespace string, targets []Target) (*Set, error) {
+	config = rest.CopyConfig(config)
+	config.QPS, config.Timeout, config.WarningHandler = -1, requestPatience, rest.NoWarnings{}
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
+	api, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
+	}
+	r := &clusterReader{set: newSet(), api: api, namespace: namespace, needed: []Kind{Pod}}
+	r.set.Now = time.Now()
+	if len(targets) > 0 {
+		r.needed = nil
+		for _, target := range targets {
+			r.needed = append(r.needed, target.Kind)
+		}
+	}
+	var queries []query
+	for _, info := range kinds {
+		// Of these two, a target needs only a few.
+		if len(targets) == 0 || info.kind != Volume && info.kind != Node {
+			queries = append(queries, query{kind: info.kind})
+		}
+	}
+	if err := r.run(ctx, queries); err != nil {
+		return nil, err
+	}
+	r.set.link()
+	if len(targets) > 0 {
+		if err := r.follow(ctx, targets); err != nil {
+			return nil, err
+		}
+	}
+	r.noteUnreadable()
+	return r.set, nil
+}
+
+// readOnly makes it impossible for this client to change a cluster, whatever the account may do.
+type readOnly struct{ next http.RoundTripper }
+
+func (r readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodGet {
+		return nil, fmt.Errorf("explain only reads, and refuses to %s", request.Method)
+	}
+	return r.next.RoundTrip(request)
+}
+
+type clusterReader struct {
+	set       *Set
+	api       kubernetes.Interface
+	namespace string
+	// needed are the kinds without which there is no answer.
+	needed []Kind
+}
+
+// query is one object, or without a name a list.
+type query struct {
+	kind Kind
+	name string
+}
+
+// run sends the queries at once, and adds their objects in the order of the queries.
+func (r *clusterReader) run(ctx context.Context, queries []query) error {
+	found, refused := make([][]runtime.Object, len(queries)), make([]bool, len(queries))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, q := range queries {
+		group.Go(func() (err error) {
+			found[i], err = r.fetch(ctx, q)
+			switch {
+			case err == nil, q.name != "" && apierrors.IsNotFound(err):
+			case (apierrors.IsForbidden(err) || apierrors.IsNotFound(err)) && !slices.Contains(r.needed, q.kind):
+				refused[i] = true
+			case os.IsTimeout(err):
+				return fmt.Errorf("read %s: %w; a private cluster may need HTTPS_PROXY, or proxy-url in the kubeconfig", q.kind.Resource(), err)
+			default:
+				return fmt.Errorf("read %s: %w", q.kind.Resource(), err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, q := range queries {
+		if refused[i] {
+			r.set.Unreadable[q.kind] = true
+		}
+		for _, object := range found[i] {
+			r.set.add(object)
+		}
+	}
+	return nil
+}
+
+func (r *clusterReader) fetch(ctx context.Context, q query) ([]runtime.Object, error) {
+	info, _ := q.kind.info()
+	request := func() *rest.Request {
+		root := "/api/v1"
+		if info.group != "" {
+			root = "/apis/" + info.group + "/v1"
+		}
+		return r.api.CoreV1().RESTClient().Get().AbsPath(root).
+			NamespaceIfScoped(r.namespace, info.namespaced && r.namespace != "").Resource(q.kind.Resource())
+	}
+	if q.name != "" {
+		object, err := request().Name(q.name).Do(ctx).Get()
+		if err != nil {
+			return nil, err
+		}
+		return []runtime.Object{object}, nil
+	}
+	var options metav1.ListOptions
+	if q.kind == Event {
+		options.FieldSelector = "involvedObject.kind=" + string(Pod)
+	}
+	var objects []runtime.Object
+	err := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
+		return request().VersionedParams(&page, scheme.ParameterCodec).Do(ctx).Get()
+	}).EachListItem(ctx, options, func(object runtime.Object) error {
+		accessor, err := meta.Accessor(object)
+		if err == nil {
+			// They are half of an object's size.
+			accessor.SetManagedFields(nil)
+			objects = append(objects, object)
+		}
+		return err
+	})
+	return objects, err
+}
+
+func (r *clusterReader) noteUnreadable() {
+	var unreadable []string
+	for kind := range r.set.Unreadable {
+		unreadable = append(unreadable, kind.Resource())
+	}
+	if slices.Sort(unreadable); len(unreadable) > 0 {
+		r.set.Notes = append(r.set.Notes, "the account may not read "+strings.Join(unreadable, ", "))
+	}
+}

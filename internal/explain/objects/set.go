@@ -1,0 +1,165 @@
+// Package objects gathers the Kubernetes objects that explain works from, out of files or a cluster.
+package objects
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/podproof/podproof/internal/walkmeter"
+)
+
+// Key names an object. Namespace is empty for an object of a file that gives none.
+type Key struct{ Namespace, Name string }
+
+func (k Key) String() string {
+	if k.Namespace == "" {
+		return k.Name
+	}
+	return k.Namespace + "/" + k.Name
+}
+
+// KeyOf gives an object's key.
+func KeyOf(object metav1.Object) Key {
+	return Key{object.GetNamespace(), cmp.Or(object.GetName(), object.GetGenerateName())}
+}
+
+// Set is everything that was read.
+type Set struct {
+	// Now is when a cluster was read. It is zero for files.
+	Now time.Time
+	// Workloads, pods included, are in the order in which they were read.
+	Workloads []*Workload
+	Claims    map[Key]*corev1.PersistentVolumeClaim
+	Volumes   map[string]*corev1.PersistentVolume
+	Classes   map[string]*storagev1.StorageClass
+	Drivers   map[string]*storagev1.CSIDriver
+	Nodes     map[string]*corev1.Node
+	// Walks holds the kubelet's metric for the few nodes that were asked.
+	Walks map[string]walkmeter.Readings
+	// Unreadable holds the kinds that the cluster would not show.
+	Unreadable map[Kind]bool
+	// Notes say what was skipped or could not be read.
+	Notes []string
+
+	byName map[Kind]map[Key]*Workload
+	events map[Key][]*corev1.Event
+}
+
+func newSet() *Set {
+	return &Set{
+		Claims: map[Key]*corev1.PersistentVolumeClaim{}, Volumes: map[string]*corev1.PersistentVolume{},
+		Classes: map[string]*storagev1.StorageClass{}, Drivers: map[string]*storagev1.CSIDriver{}, Nodes: map[string]*corev1.Node{},
+		Walks: map[string]walkmeter.Readings{}, Unreadable: map[Kind]bool{},
+		byName: map[Kind]map[Key]*Workload{}, events: map[Key][]*corev1.Event{},
+	}
+}
+
+// add lets a later object replace an earlier one of its name, as kubectl apply does. It returns a workload as such.
+func (s *Set) add(object runtime.Object) *Workload {
+	switch o := object.(type) {
+	case *corev1.PersistentVolumeClaim:
+		s.Claims[KeyOf(o)] = o
+	case *corev1.PersistentVolume:
+		s.Volumes[o.Name] = o
+	case *storagev1.StorageClass:
+		s.Classes[o.Name] = o
+	case *storagev1.CSIDriver:
+		s.Drivers[o.Name] = o
+	case *corev1.Node:
+		s.Nodes[o.Name] = o
+	case *corev1.Event:
+		if about := o.InvolvedObject; about.Kind == string(Pod) {
+			key := Key{cmp.Or(about.Namespace, o.Namespace), about.Name}
+			s.events[key] = append(s.events[key], o)
+		}
+	}
+	w := workloadOf(object)
+	if w == nil {
+		return nil
+	}
+	if earlier := s.byName[w.Kind][w.Key]; earlier != nil && w.meta.Name != "" {
+		*earlier = *w
+		return earlier
+	}
+	if s.byName[w.Kind] == nil {
+		s.byName[w.Kind] = map[Key]*Workload{}
+	}
+	s.byName[w.Kind][w.Key], s.Workloads = w, append(s.Workloads, w)
+	return w
+}
+
+// Live reports whether the objects come from a cluster.
+func (s *Set) Live() bool { return !s.Now.IsZero() }
+
+// Whole reports whether an object of the kind that the set lacks does not exist. Files never show that.
+func (s *Set) Whole(kind Kind) bool { return s.Live() && !s.Unreadable[kind] }
+
+// Events returns the pod's events, oldest first. Those of an earlier pod of its name are left out.
+func (s *Set) Events(pod *corev1.Pod) []*corev1.Event {
+	events := slices.DeleteFunc(slices.Clone(s.events[KeyOf(pod)]), func(event *corev1.Event) bool {
+		return event.InvolvedObject.UID != "" && pod.UID != "" && event.InvolvedObject.UID != pod.UID
+	})
+	slices.SortStableFunc(events, func(a, b *corev1.Event) int { return LastSeen(a).Compare(LastSeen(b)) })
+	return events
+}
+
+// LastSeen is when the event last happened. Old and new recorders fill in different fields.
+func LastSeen(event *corev1.Event) time.Time {
+	times := []time.Time{event.LastTimestamp.Time, event.EventTime.Time, event.FirstTimestamp.Time}
+	if event.Series != nil {
+		times = append(times, event.Series.LastObservedTime.Time)
+	}
+	return cmp.Or(slices.MaxFunc(times, time.Time.Compare), event.CreationTimestamp.Time)
+}
+
+// NotFoundError is a target that does not exist.
+type NotFoundError string
+
+func (e NotFoundError) Error() string { return string(e) }
+
+// Select returns the targets, or without any the workloads that no other owns. An empty namespace stands for all.
+func (s *Set) Select(namespace string, targets []Target) ([]*Workload, error) {
+	matching := func(keep func(*Workload) bool) []*Workload {
+		return slices.DeleteFunc(slices.Clone(s.Workloads), func(w *Workload) bool {
+			return namespace != "" && w.Namespace != namespace || !keep(w)
+		})
+	}
+	if len(targets) == 0 {
+		return matching(func(w *Workload) bool { return w.Owner == nil }), nil
+	}
+	var selected []*Workload
+	for _, target := range targets {
+		found := matching(func(w *Workload) bool { return w.Target() == target })
+		if len(found) == 0 {
+			return nil, s.notFound(namespace, target)
+		}
+		selected = append(selected, found...)
+	}
+	return selected, nil
+}
+
+func (s *Set) notFound(namespace string, target Target) error {
+	message := "the files hold no " + target.String()
+	if s.Live() {
+		message = "the cluster has no " + target.String()
+	}
+	if namespace != "" {
+		message += " in namespace " + namespace
+	}
+	for _, w := range s.Workloads {
+		if w.Name == target.Name && w.Kind != target.Kind {
+			return NotFoundError(fmt.Sprintf("%s; there is a %s", message, w.Target()))
+		}
+	}
+	if s.Live() {
+		message += "; -n names another namespace"
+	}
+	return NotFoundError(message)
+}

@@ -1,0 +1,151 @@
+package objects
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+)
+
+// Workload is a pod, or anything with a template for pods.
+type Workload struct {
+	Kind Kind
+	Key
+	// Spec holds, of a StatefulSet, a volume for each claim template too.
+	Spec *corev1.PodSpec
+	// Pods are those that it owns at any remove, newest first. A pod has itself.
+	Pods []*corev1.Pod
+	// Owner is the topmost workload above it, if one was read.
+	Owner *Workload
+	// Settled is true if all its pods were made from the present template.
+	Settled bool
+	// Ignored names the keys in its file that look like an fsGroup setting and are none.
+	Ignored []string
+
+	meta           *metav1.ObjectMeta
+	claimTemplates []corev1.PersistentVolumeClaim
+	// ordinals are the first of a StatefulSet's pods and their number.
+	firstOrdinal, ordinals int
+}
+
+// Target names the workload within its namespace.
+func (w *Workload) Target() Target { return Target{w.Kind, w.Name} }
+
+// Top is the workload's owner, or else itself.
+func (w *Workload) Top() *Workload { return cmp.Or(w.Owner, w) }
+
+// OfPod is a pod taken by itself.
+func OfPod(pod *corev1.Pod) *Workload { return workloadOf(pod) }
+
+func workloadOf(object runtime.Object) *Workload {
+	of := func(kind Kind, meta *metav1.ObjectMeta, spec *corev1.PodSpec, settled bool) *Workload {
+		return &Workload{Kind: kind, Key: KeyOf(meta), meta: meta, Spec: spec, Settled: settled}
+	}
+	rolledOut := func(generation, observed int64, pods, updated int32) bool {
+		return generation == observed && pods > 0 && pods == updated
+	}
+	switch o := object.(type) {
+	case *corev1.Pod:
+		w := of(Pod, &o.ObjectMeta, &o.Spec, true)
+		w.Pods = []*corev1.Pod{o}
+		return w
+	case *appsv1.Deployment:
+		settled := rolledOut(o.Generation, o.Status.ObservedGeneration, o.Status.Replicas, o.Status.UpdatedReplicas)
+		return of(Deployment, &o.ObjectMeta, &o.Spec.Template.Spec, settled)
+	case *appsv1.StatefulSet:
+		settled := rolledOut(o.Generation, o.Status.ObservedGeneration, o.Status.Replicas, o.Status.UpdatedReplicas)
+		return of(StatefulSet, &o.ObjectMeta, &o.Spec.Template.Spec, settled).withClaimTemplates(&o.Spec)
+	case *appsv1.DaemonSet:
+		settled := rolledOut(o.Generation, o.Status.ObservedGeneration, o.Status.CurrentNumberScheduled, o.Status.UpdatedNumberScheduled)
+		return of(DaemonSet, &o.ObjectMeta, &o.Spec.Template.Spec, settled)
+	case *appsv1.ReplicaSet:
+		return of(ReplicaSet, &o.ObjectMeta, &o.Spec.Template.Spec, o.Generation == 1)
+	case *corev1.ReplicationController:
+		return of(ReplicationController, &o.ObjectMeta, &cmp.Or(o.Spec.Template, &corev1.PodTemplateSpec{}).Spec, o.Generation == 1)
+	case *batchv1.Job:
+		return of(Job, &o.ObjectMeta, &o.Spec.Template.Spec, true)
+	case *batchv1.CronJob:
+		return of(CronJob, &o.ObjectMeta, &o.Spec.JobTemplate.Spec.Template.Spec, o.Generation == 1)
+	}
+	return nil
+}
+
+// withClaimTemplates does what the controller does: a claim template replaces a volume of its name.
+func (w *Workload) withClaimTemplates(spec *appsv1.StatefulSetSpec) *Workload {
+	w.claimTemplates, w.ordinals = spec.VolumeClaimTemplates, max(int(ptr.Deref(spec.Replicas, 1)), 1)
+	if spec.Ordinals != nil {
+		w.firstOrdinal = int(spec.Ordinals.Start)
+	}
+	for i := range w.claimTemplates {
+		name := w.claimTemplates[i].Name
+		w.Spec.Volumes = append(slices.DeleteFunc(w.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == name }), corev1.Volume{
+			Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}},
+		})
+	}
+	return w
+}
+
+// mostOrdinals bounds the search for a StatefulSet's claims.
+const mostOrdinals = 10_000
+
+// Claims names the claims that may stand behind the volume. If claims are made for it, it returns their template too.
+func (w *Workload) Claims(volume *corev1.Volume) (names []string, template *corev1.PersistentVolumeClaim) {
+	if at := slices.IndexFunc(w.claimTemplates, func(c corev1.PersistentVolumeClaim) bool { return c.Name == volume.Name }); at >= 0 {
+		for i := range min(w.ordinals, mostOrdinals) {
+			names = append(names, fmt.Sprintf("%s-%s-%d", volume.Name, w.Name, w.firstOrdinal+i))
+		}
+		return names, &w.claimTemplates[at]
+	}
+	switch {
+	case volume.PersistentVolumeClaim != nil:
+		return []string{volume.PersistentVolumeClaim.ClaimName}, nil
+	case volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil:
+		for _, pod := range w.Pods {
+			names = append(names, pod.Name+"-"+volume.Name)
+		}
+		from := volume.Ephemeral.VolumeClaimTemplate
+		return names, &corev1.PersistentVolumeClaim{ObjectMeta: from.ObjectMeta, Spec: from.Spec}
+	}
+	return nil, nil
+}
+
+// longestChain is more owners than a pod has, and ends a circle of them.
+const longestChain = 4
+
+// link gives each workload its owner and its pods.
+func (s *Set) link() {
+	for _, w := range s.Workloads {
+		for above, steps := s.parent(w), 0; above != nil && above != w && steps < longestChain; above, steps = s.parent(above), steps+1 {
+			w.Owner = above
+			if w.Kind == Pod {
+				above.Pods = append(above.Pods, w.Pods[0])
+			}
+		}
+	}
+	for _, w := range s.Workloads {
+		slices.SortStableFunc(w.Pods, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	}
+}
+
+func (s *Set) parent(w *Workload) *Workload {
+	reference := metav1.GetControllerOfNoCopy(w.meta)
+	if reference == nil || Kind(reference.Kind) == Pod {
+		return nil
+	}
+	owner := s.byName[Kind(reference.Kind)][Key{w.Namespace, reference.Name}]
+	if owner != nil && (owner.meta.UID == "" || reference.UID == "" || owner.meta.UID == reference.UID) {
+		return owner
+	}
+	// A file of pods and deployments lacks the ReplicaSets between them.
+	if name, hashed := strings.CutSuffix(reference.Name, "-"+w.meta.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); hashed && Kind(reference.Kind) == ReplicaSet {
+		return s.byName[Deployment][Key{w.Namespace, name}]
+	}
+	return nil
+}
