@@ -89,6 +89,7 @@ type MergedVersion struct {
 	Runs        int                 `json:"runs"`
 	Complete    bool                `json:"complete"`
 	Environment results.Environment `json:"environment"`
+	Driver      *results.Driver     `json:"driver,omitempty"`
 	Timings     []results.Timing    `json:"timings"`
 }
 
@@ -117,7 +118,9 @@ func Merge(all ...*results.Run) Merged {
 	merged := Merged{Versions: []MergedVersion{}, Cases: []MergedCase{}, Differences: []MergedDifference{}}
 	for _, version := range m.versions {
 		run := version.Joined
-		merged.Versions = append(merged.Versions, MergedVersion{version.Name, len(version.Runs), run.Complete, run.Environment, append([]results.Timing{}, run.Timings...)})
+		merged.Versions = append(merged.Versions, MergedVersion{
+			version.Name, len(version.Runs), run.Complete, run.Environment, run.Driver, append([]results.Timing{}, run.Timings...),
+		})
 	}
 	for _, row := range m.rows {
 		c := MergedCase{row.id, map[string]results.Verdict{}}

@@ -62,6 +62,19 @@ func wentWrong(run *results.Run) []finding {
 	return findings
 }
 
+// statementOf is the statement on the driver that a run tested, if it tested one.
+func statementOf(run *results.Run) []finding {
+	lines := statementLines(run)
+	if len(lines) == 0 {
+		return nil
+	}
+	statement := finding{title: lines[0]}
+	for _, line := range lines[1:] {
+		statement.lines = append(statement.lines, harmless(line))
+	}
+	return []finding{statement}
+}
+
 // passedOver is the cases with one verdict that shows nothing, by reason.
 type passedOver struct {
 	title   string

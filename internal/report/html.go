@@ -32,7 +32,7 @@ type page struct {
 	Verdict           results.Verdict
 	Warnings, Setting []string
 	Tables            struct{ Summary, Claims, Cases, DNS, Timings, Environment []pageTable }
-	Wrong             []pageFinding
+	Statements, Wrong []pageFinding
 	PassedOver        []pageFindings
 	Claims            []pageClaim
 	Cases             pageMatrix
@@ -88,7 +88,7 @@ func HTML(w io.Writer, all ...*results.Run) error {
 	p := page{
 		Title: "Kubernetes " + m.span(allColumns(m)), Totals: m.totals(), Verdict: m.tally().worst(),
 		Warnings: m.warnings(), Setting: slices.Concat(m.setting(), m.leftOut()),
-		Wrong: pageFindingsOf(m.findings(wentWrong)), Chart: m.chart(),
+		Statements: pageFindingsOf(m.findings(statementOf)), Wrong: pageFindingsOf(m.findings(wentWrong)), Chart: m.chart(),
 		Style: template.CSS(pageStyle), Script: template.JS(pageScript), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
 	}
 	// The matrix comes first, since it numbers the details that the rest refers to.

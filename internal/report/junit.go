@@ -118,6 +118,9 @@ func junitCaseOf(c *results.Case, prefix string) junitCase {
 		if c.Emulated {
 			testcase.Output = "Ran on an emulated node."
 		}
+		if c.KnownFailure != "" {
+			testcase.Output = strings.TrimSpace(testcase.Output + " Passed, though declared a known failure: " + harmless(c.KnownFailure))
+		}
 		return testcase
 	}
 	problem := &junitProblem{Message: harmless(c.Reason), Text: strings.Join(evidence(c), "\n")}

@@ -25,6 +25,7 @@ func Markdown(w io.Writer, all ...*results.Run) error {
 		d.block(markdownText(line))
 	}
 	d.table(m.versionsTable())
+	d.findings("The driver", m.findings(statementOf))
 	d.findings("What went wrong", m.findings(wentWrong))
 	for _, t := range slices.Concat([]table{m.differencesTable(), m.claimsTable(), m.groupsTable()}, m.dnsTables(), m.timingTables()) {
 		d.table(t)

@@ -133,6 +133,18 @@ func TestTimingsOfTwoHostsAreNeverFittedTogether(t *testing.T) {
 		gomega.And(gomega.HaveField("Series", "local #2"), gomega.HaveField("SecondsPerFile", gomega.BeNumerically("~", 0.004, 1e-9)))))
 }
 
+func TestReportsOfADriverCarryItsStatement(t *testing.T) {
+	g, run := gomega.NewWithT(t), versionRun("v1.34.3", "accepted", 1)
+	run.Driver = &results.Driver{Name: "disk.test", Class: "fast", FSGroupPolicy: "File"}
+	run.Cases[0].Labels, run.Cases[0].KnownFailure = []string{"class"}, "ticket 1"
+	for _, all := range [][]*results.Run{{run}, {run, versionRun("v1.35.0", "accepted", 1)}} {
+		for _, name := range []string{"text", "markdown", "html"} {
+			g.Expect(rendered(t, renderers[name], all...)).To(gomega.MatchRegexp(`(?s)Driver disk\.test, class fast.*fsGroupPolicy File.*UNEXPECTED PASS`), name)
+		}
+	}
+	g.Expect(rendered(t, JUnit, run)).To(gomega.ContainSubstring("Passed, though declared a known failure: ticket 1"))
+}
+
 func TestEveryFormatTakesARunThatNeverBeganAndReportsAFailedWrite(t *testing.T) {
 	reader, closed := io.Pipe()
 	_ = reader.Close()
@@ -159,6 +171,7 @@ const hostile = "=1+1\x1b[2J\u202e</td></style></svg><script>document.title='run
 func hostileRun(mark string) *results.Run {
 	text := hostile + mark
 	run := &results.Run{
+		Driver:   &results.Driver{Name: hostile, Class: hostile, FSGroupPolicy: text, Declared: []string{text}},
 		Podproof: text, Selection: results.Selection{Focus: []string{text}, LeftOut: map[string]int{text: 1}},
 		Environment: results.Environment{
 			Kubernetes: text, Engine: text, ImagePath: text, NFSDriver: text, Images: map[string]string{text: text},
@@ -173,7 +186,7 @@ func hostileRun(mark string) *results.Run {
 		for _, id := range []string{hostile + "/" + hostile + "/" + string(verdict), "dns/ndots-5/" + strings.ReplaceAll(hostile, "/", "") + "/" + string(verdict)} {
 			run.Cases = append(run.Cases, results.Case{
 				ID: id, Summary: text, Claims: []string{text}, Verdict: verdict, Reason: text, Rule: text, Basis: results.Basis(text), Driver: text,
-				Expected: results.Facts{hostile: "a\n" + text}, Events: []string{text},
+				Expected: results.Facts{hostile: "a\n" + text}, Events: []string{text}, KnownFailure: text, Labels: []string{"class"},
 				Observed: results.Facts{hostile: text, "answer": text, "exit code": text, "queries": text, "root": text, "file " + text: "0:0 0644"},
 				Details:  results.Facts{text: text, "rule": text, "command": text, "name": text},
 			})

@@ -8,15 +8,18 @@ import (
 	"github.com/podproof/podproof/framework/results"
 )
 
-// Terminal writes the summary of a run for a person to read.
+// Terminal writes the summary of a run for a person to read. Statement follows it.
 func Terminal(w io.Writer, run *results.Run, colour bool) error {
-	return Matrix(w, []*results.Run{run}, colour)
+	s := screen{colour: colour}
+	s.report(newMatrix([]*results.Run{run}), false)
+	return s.writeTo(w)
 }
 
 // Matrix writes the summary of any number of runs for a person to read.
 func Matrix(w io.Writer, all []*results.Run, colour bool) error {
-	s := screen{colour: colour}
-	s.report(newMatrix(all), false)
+	s, m := screen{colour: colour}, newMatrix(all)
+	s.report(m, false)
+	s.statements(m)
 	return s.writeTo(w)
 }
 
@@ -24,6 +27,7 @@ func Matrix(w io.Writer, all []*results.Run, colour bool) error {
 func Text(w io.Writer, all []*results.Run, colour bool) error {
 	s, m := screen{colour: colour}, newMatrix(all)
 	s.report(m, m.only() == nil)
+	s.statements(m)
 	return s.writeTo(w)
 }
 
@@ -63,6 +67,13 @@ func (s *screen) report(m *matrix, everyCase bool) {
 	s.line(plain, "")
 	s.indented("", m.leftOut())
 	s.line(styleOf(m.tally().worst()), m.totals())
+}
+
+func (s *screen) statements(m *matrix) {
+	for _, statement := range m.findings(statementOf) {
+		s.heading(plain, statement.title)
+		s.indented("", statement.lines)
+	}
 }
 
 // claimWidth is that of a case's sentence, beside which the longest lookup still fits in 120 columns.
