@@ -21,7 +21,7 @@ func names(t *testing.T, paths []string, stdin, namespace string) ([]string, err
 	var found []string
 	for _, w := range workloads {
 		gomega.NewWithT(t).Expect(w.Spec.Containers).To(gomega.HaveLen(1))
-		found = append(found, w.Kind.Word()+" "+w.Key.String())
+		found = append(found, w.Kind.Word()+" "+w.String())
 	}
 	return found, err
 }
