@@ -113,7 +113,7 @@ func (w writer) installDriver(ctx context.Context, v *Volume) (err error) {
 	book, d := w.book, v.spec.Driver
 	v.Driver = w.driverName(d)
 	book.Note("It runs a CSI driver in a privileged pod.")
-	book.Step(fmt.Sprintf("Install %s under a name of its own.", w.options.servedBy(d)))
+	book.Step(fmt.Sprintf("Install a CSI driver under a name of its own: %s.", w.options.servedBy(d)))
 	if d.Policy != PolicyNoObject {
 		if v.CSIDriver, err = driverObject(ctx, w.driverName(d), d.Policy); err != nil {
 			return err

@@ -56,6 +56,9 @@ func (e *experiment) settleExpectation(top document.Place, keys caseKeys, note f
 		if p.tree == nil && !e.Steps[p.step].MayBlock {
 			return top.Key("steps").Item(p.step).Errorf("has a pod that the rules say will not start; add `mayBlock: true` to make that a fact")
 		}
+		if closed := e.closedTo(p); closed != "" {
+			return top.Key("steps").Item(p.step).Errorf("cannot be observed: its pod has no real root, and the rules say that it could not list %q", closed)
+		}
 		hit, telling = append(hit, p.rules...), cmp.Or(mostTelling(p.rules), telling)
 	}
 	if !slices.Contains(hit, e.Rule) {
@@ -70,6 +73,32 @@ func (e *experiment) settleExpectation(top document.Place, keys caseKeys, note f
 	}
 	e.Literal, err = casefile.Expectation(top.Key("expect"), keys.Expect, slices.Sorted(maps.Keys(byRules)))
 	return err
+}
+
+// squashedRoot is the user that a server with root_squash takes root for.
+const squashedRoot = 65534
+
+// closedTo names a directory that the pod's listing would miss the inside of, if there is one.
+func (e *experiment) closedTo(p prediction) string {
+	var lister ownership.Process
+	if user := e.Steps[p.step].Pod.RunAsUser; user != nil && *user != 0 {
+		lister = ownership.Process{UID: *user, GID: *user, Groups: p.groups}
+	} else if e.Volume.spec().RootSquash {
+		lister = ownership.Process{UID: squashedRoot, GID: squashedRoot, Groups: p.groups}
+	}
+	for _, tree := range []ownership.Tree{p.tree, p.outside} {
+		for _, name := range slices.Sorted(maps.Keys(tree)) {
+			if tree[name].Kind != ownership.Directory || lister.UID == 0 {
+				continue
+			}
+			// Reading a file inside that anyone may read shows the right to search.
+			alone := ownership.Tree{ownership.Root: tree[name], usualProbe: {Kind: ownership.File, Mode: 0o444}}
+			if !lister.CanRead(alone, ownership.Root) || !lister.CanRead(alone, usualProbe) {
+				return name
+			}
+		}
+	}
+	return ""
 }
 
 // mostTelling is the rule that decided a mount, unless a later one overruled it.

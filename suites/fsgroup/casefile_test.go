@@ -101,6 +101,7 @@ func TestFaultyCasesAreRefusedWithTheirPlace(t *testing.T) {
 		{writing("{kind: file, path: x, mode: 0600, target: ../y}"), "target must be an earlier file"},
 		{writing("{kind: link, path: l, target: ../../y, outside: true}"), "target outside the volume is"},
 		{writing("{kind: fifo, path: data, mode: 0600}"), "probe must be a regular file"},
+		{on("kind: local", "\n- write: [{kind: dir, path: d, mode: 0744}]\n- pod: {runAsUser: 5}"), `f:5: steps[1] cannot be observed`},
 		{writing("{kind: file, path: x}"), "mode is missing"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
