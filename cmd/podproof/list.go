@@ -18,9 +18,10 @@ func listCommand(all catalogue) *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	chosen, output := addSelectionFlags(command.Flags(), all), addFormatFlag(command.Flags())
+	target := addDriverFlags(command.Flags())
 	addScaleFlags(command.Flags(), &chosen.ladder)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		plan, err := chosen.plan()
+		plan, err := target.plan(command, chosen)
 		if err != nil {
 			return err
 		}
