@@ -54,7 +54,7 @@ func (w ward) longWalk(t *testing.T) {
 	g.Expect(earlier).To(gomega.ContainElement(explain.CannotTell), "before the kubelet's event")
 	data := stuck.Volumes[0]
 	g.Expect(data.Action).To(gomega.Equal(ownership.Walk))
-	g.Expect(data.Evidence).To(gomega.ConsistOf(gomega.ContainSubstring("VolumePermissionChangeInProgress"), gomega.ContainSubstring("finished walks in")))
+	g.Expect(data.Evidence).To(gomega.ConsistOf(gomega.ContainSubstring("VolumePermissionChangeInProgress"), gomega.MatchRegexp(`\d finished walks? in`)))
 	g.Expect(overview).To(gomega.MatchRegexp(`deployment/web +2000 +data +walk +local +pod web-\S+: fsGroup`))
 
 	// Once the walk is over, the change that explain gave must spare the next pod one.
