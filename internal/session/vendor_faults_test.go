@@ -33,7 +33,7 @@ var vendorFaults = map[string]vendorFault{
 	"lose-data":                {vendorDriver{}, "second-mount/data-survives", results.Fail},
 	"follow-symlinks":          {delegating, "walk/symlink", results.Differs},
 	"drop-setuid":              {delegating, "walk/setuid", results.Differs},
-	"ignore-mount-permissions": {vendorDriver{Parameter: `mountPermissions: "0770"`}, "policy", results.Differs},
+	"ignore-mount-permissions": {vendorDriver{Parameter: `mountPermissions: "0770"`}, "no-fs-group", results.Differs},
 }
 
 func TestEveryFaultIsTriedAsAVendors(t *testing.T) {

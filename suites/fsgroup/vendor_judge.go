@@ -34,6 +34,9 @@ const (
 	factApplied   = "fsGroup is applied, as the driver file says"
 )
 
+// policyCase is the first of a driver's cases, and the one that speaks for its policy.
+const policyCase = "class/policy"
+
 // standing is how firmly a driver is held to a fact.
 type standing int
 
@@ -50,7 +53,8 @@ type judgement struct {
 	// rule, should and does are those of the first mount that broke a promise, or else of the last.
 	rule         ownership.Rule
 	should, does string
-	broken       bool
+	// early is true if that was not the last mount.
+	broken, early bool
 	// blind is set if the last mount could not have shown a walk.
 	blind error
 }
@@ -71,7 +75,7 @@ func (t *trial) judgeOnDriver() judgement {
 func (j *judgement) add(t *trial, seen *view) {
 	m := t.foresee(seen)
 	observed, predicted, prefix := m.facts(seen), m.facts(&m.view), t.prefix(seen)
-	if t.subject.AppliesFSGroup && t.ID == "class/policy" && m.last {
+	if t.subject.AppliesFSGroup && t.ID == policyCase && m.last {
 		observed[factApplied] = either(seen.tree[ownership.Root].GID == *m.pod.FSGroup, "yes", "no")
 		predicted[factApplied] = "yes"
 	}
@@ -95,6 +99,7 @@ func (j *judgement) add(t *trial, seen *view) {
 		return
 	}
 	j.rule, j.should, j.does, j.broken = m.rule, m.inWords(&m.view), m.inWords(seen), broken
+	j.early = broken && !m.last
 	// A case about the same group again is about its data, and needs to show no walk.
 	if m.last && m.pod.FSGroup != nil && *m.pod.FSGroup != foreign && !m.serverOwns && m.action != ownership.Delegated &&
 		maps.Equal(m.start, ownership.Walked(m.start, *m.pod.FSGroup)) {

@@ -142,7 +142,8 @@ func (t *trial) vendorOutcome() cases.Outcome {
 			t.details["version"] = note
 		}
 	}
-	if t.Vendor.Topic != "" {
+	// What went wrong at an earlier mount says nothing of the topic, unless that is the policy itself.
+	if t.Vendor.Topic != "" && (!j.early || t.ID == policyCase) {
 		t.details[detailTopic] = t.Vendor.Topic
 	}
 	if outcome.Err == nil {
