@@ -145,7 +145,7 @@ func fillScalar(target reflect.Value, node Node, path string) error {
 	default:
 		// YAML reads a leading zero as octal, which few who write one mean.
 		number, err := strconv.ParseInt(node.Value, 10, 64)
-		if err != nil || node.Tag == stringTag || strconv.FormatInt(number, 10) != node.Value || !target.CanInt() || target.OverflowInt(number) {
+		if err != nil || strconv.FormatInt(number, 10) != node.Value || !target.CanInt() || target.OverflowInt(number) {
 			return node.fault(path, "must be a whole number in plain decimal digits, not %s", node.inWords())
 		}
 		target.SetInt(number)

@@ -35,7 +35,7 @@ func top(t *testing.T, text string) Node {
 
 func TestStrictTakesScalarsAsWritten(t *testing.T) {
 	g := gomega.NewWithT(t)
-	got, err := Strict[form](top(t, "kind: no\nmode: 0644\nfsGroup: 0\nreadOnly: yes\nreadOnly: true\nsize: 1Ki\n"+
+	got, err := Strict[form](top(t, "kind: no\nmode: 0644\nfsGroup: '0'\nreadOnly: yes\nreadOnly: true\nsize: 1Ki\n"+
 		"labels: {a: 1.10, b: 0750, c: }\nparts: [{mode: 2775}]\nAnything: [{x: 1}]\n"))
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	g.Expect(got.Size.Value()).To(gomega.BeEquivalentTo(1024))
@@ -55,7 +55,7 @@ func TestStrictNamesThePlaceAndTheSpelling(t *testing.T) {
 		"\"\\e[0m\": 1\n":                   `f:1: "\x1b[0m" is an unknown key`,
 		"kind: a\nkind: b\n":                "f:2: kind is given twice; the other value is on line 1",
 		"fsGroup: 0100\n":                   `f:1: fsGroup must be a whole number in plain decimal digits, not "0100"`,
-		"fsGroup: '7'\n":                    `not the text "7"`,
+		"fsGroup: 'x'\n":                    `not the text "x"`,
 		"fsGroup: 4294967296\n":             "f:1: fsGroup must be a whole number",
 		"readOnly: maybe\n":                 `f:1: readOnly must be true or false, not "maybe"`,
 		"mode: 0999\n":                      `f:1: mode cannot be "0999"`,

@@ -176,7 +176,7 @@ func TestMistakesNameThePlaceAndTheRightSpelling(t *testing.T) {
 		"# nothing\n":                                     "d.yaml: it says nothing",
 		"- size: 1Gi":                                     "d.yaml:1: a driver file holds keys",
 		"size: 1Gi\nrootSqash: true":                      `d.yaml:2: rootSqash is an unknown key; did you mean "rootSquash"?`,
-		"DriverInfo:\n  Capabilites: {}":                  `d.yaml:2: DriverInfo.Capabilites is an unknown key; did you mean "Capabilities"?`,
+		"DriverInfo:\n  Capabilitiez: {}":                 `d.yaml:2: DriverInfo.Capabilitiez is an unknown key; did you mean "Capabilities"?`,
 		"DriverInfo:\n  Capabilities:\n    fsgroup: true": `d.yaml:3: DriverInfo.Capabilities.fsgroup is an unknown key; did you mean "fsGroup"?`,
 		"Timeouts: {PodStrat: 1m}":                        `did you mean "PodStart"?`,
 		"accessModes:\n- RWO\n- ReadWriteMnay":            `d.yaml:3: accessModes[1] cannot be "ReadWriteMnay"; did you mean "ReadWriteMany"?`,
