@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -52,7 +53,7 @@ func (c *Cluster) Create(ctx context.Context, config *v1alpha4.Cluster, nodeImag
 	}
 	// kind takes no context. Removing its nodes makes it give up, and until it has, it may start more.
 	for {
-		_ = c.Delete() // The caller's own Delete reports a failure.
+		_ = c.deleteOnce() // The caller's own Delete reports a failure.
 		select {
 		case err := <-created:
 			return errors.Join(context.Cause(ctx), err)
@@ -62,7 +63,21 @@ func (c *Cluster) Create(ctx context.Context, config *v1alpha4.Cluster, nodeImag
 }
 
 // Delete removes the nodes and their volumes. A cluster that does not exist is no error.
-func (c *Cluster) Delete() error {
+// On a busy host a killed node can take longer to flush its files than the engine waits, so Delete waits on.
+func (c *Cluster) Delete(ctx context.Context) error { return untilDead(ctx, c.deleteOnce) }
+
+// What Podman and Docker say of a container that they have killed, and that has not gone yet.
+var stillDying = regexp.MustCompile(`did not die within timeout|did not receive an exit event`)
+
+func untilDead(ctx context.Context, remove func() error) error {
+	for {
+		if err := remove(); err == nil || ctx.Err() != nil || !stillDying.MatchString(err.Error()) {
+			return err
+		}
+	}
+}
+
+func (c *Cluster) deleteOnce() error {
 	if err := c.provider.Delete(c.name, c.kubeconfig); err != nil {
 		return fmt.Errorf("delete kind cluster %s: %w", c.name, withOutput(err))
 	}

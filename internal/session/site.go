@@ -131,7 +131,7 @@ func (s *site) remove(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := s.kind.Delete(); err != nil {
+	if err := s.kind.Delete(ctx); err != nil {
 		return err
 	}
 	if s.sandbox != nil {
