@@ -26,6 +26,7 @@ test: build
 	go test ./...
 	bin/podproof run --emulated-node=off --label-filter '!nfs' --files 1000,10000
 	PODPROOF_LIVE=1 go test -count=1 -timeout 30m -run Live ./cmd/podproof
+	PODPROOF_LIVE=1 go test -count=1 -timeout 30m -run Live ./internal/session
 	PODPROOF_LIVE=1 go test -count=1 -timeout 30m -run Live ./suites -ginkgo.label-filter='claims && !nfs && !timed' -ginkgo.focus=fsgroup/
 
 test-nfs: build
@@ -37,6 +38,7 @@ lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run ./...
 
 selftest: setup
+	PODPROOF_LIVE=1 PODPROOF_SELFTEST=1 go test -count=1 -timeout 1h -run 'LiveVendor(Faults|More)' ./internal/session
 	go run ./hack/selftest
 
 bench: setup
