@@ -25,6 +25,7 @@ test: build
 	@hack/bootstrap.sh --emulated-node=off
 	go test ./...
 	bin/podproof run --emulated-node=off --label-filter '!nfs' --files 1000,10000
+	bin/podproof run --strict --suite platform
 	PODPROOF_LIVE=1 go test -count=1 -timeout 30m -run Live ./cmd/podproof
 	PODPROOF_LIVE=1 go test -count=1 -timeout 30m -run Live ./internal/session
 	PODPROOF_LIVE=1 go test -count=1 -timeout 30m -run Live ./suites -ginkgo.label-filter='claims && !nfs && !timed' -ginkgo.focus=fsgroup/

@@ -15,12 +15,13 @@ import (
 	filters "github.com/podproof/podproof/internal/selection"
 	"github.com/podproof/podproof/suites/dns"
 	"github.com/podproof/podproof/suites/fsgroup"
+	"github.com/podproof/podproof/suites/platform"
 	"github.com/podproof/podproof/suites/scale"
 )
 
 // All returns the built-in suites.
 func All(ladder scale.Options) []cases.Suite {
-	return []cases.Suite{fsgroup.New(), dns.New(), scale.New(ladder)}
+	return []cases.Suite{fsgroup.New(), dns.New(), scale.New(ladder), OnRequest(platform.New())}
 }
 
 // ForDriver returns the suites for a driver under test, which the Storage that they run on must have as its Subject.

@@ -34,7 +34,7 @@ func addCatalogueFlags(flags *pflag.FlagSet, all catalogue) *selector {
 // addSelectionFlags leaves out the ladder's flags, which a command lists last.
 func addSelectionFlags(flags *pflag.FlagSet, all catalogue) *selector {
 	s := addCatalogueFlags(flags, all)
-	flags.StringSliceVar(&s.selection.Suites, "suite", nil, "only these suites: fsgroup, dns, scale")
+	flags.StringSliceVar(&s.selection.Suites, "suite", nil, "only these suites: fsgroup, dns, scale, or platform, which runs only if named")
 	flags.StringSliceVar(&s.selection.Focus, "focus", nil, "only cases whose id matches this `ID_GLOB`, in which * crosses slashes; repeatable")
 	flags.StringVar(&s.selection.LabelFilter, "label-filter", "", "only cases whose labels pass this Ginkgo `expression`, such as 'claims && !nfs'")
 	return s

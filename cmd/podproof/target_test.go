@@ -105,5 +105,6 @@ func TestImagesListsWhatToMirror(t *testing.T) {
 	g.Expect(json.Unmarshal([]byte(stdout), &rows)).To(gomega.Succeed())
 	g.Expect(rows).To(gomega.ContainElement(imageRow{"shell", "mirror.example:5000/team/library/busybox:1.37.0", "docker.io/library/busybox:1.37.0"}))
 	g.Expect(rows).To(gomega.ContainElement(gomega.HaveField("Reference", gomega.HavePrefix("mirror.example:5000/team/kindest/node:"))))
-	g.Expect(rows).To(gomega.HaveEach(gomega.Or(gomega.HaveField("Reference", gomega.HavePrefix("mirror.example:5000/")), gomega.Equal(imageRow{Role: "nfs-server"}))))
+	g.Expect(rows).To(gomega.HaveEach(gomega.Or(gomega.HaveField("Reference", gomega.HavePrefix("mirror.example:5000/")),
+		gomega.BeElementOf(imageRow{Role: "nfs-server"}, imageRow{Role: "bastion"}))))
 }

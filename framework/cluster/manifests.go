@@ -23,7 +23,12 @@ var kustomizing sync.Mutex
 
 // Render builds the kustomize base in the named folder of fixtures/, with an overlay on top, into typed objects.
 func Render(ctx context.Context, base string, overlay types.Kustomization) ([]k8s.Object, error) {
-	manifests, err := kustomize(base, overlay)
+	return RenderWith(ctx, base, nil, overlay)
+}
+
+// RenderWith is Render for a base that lacks some of its files, which are given by name.
+func RenderWith(ctx context.Context, base string, given map[string][]byte, overlay types.Kustomization) ([]k8s.Object, error) {
+	manifests, err := kustomize(base, given, overlay)
 	if err != nil {
 		return nil, fmt.Errorf("build fixtures/%s: %w", base, err)
 	}
@@ -34,7 +39,7 @@ func Render(ctx context.Context, base string, overlay types.Kustomization) ([]k8
 	return objects, nil
 }
 
-func kustomize(base string, overlay types.Kustomization) ([]byte, error) {
+func kustomize(base string, given map[string][]byte, overlay types.Kustomization) ([]byte, error) {
 	files := filesys.MakeFsInMemory()
 	err := fs.WalkDir(fixtures.Files, base, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -48,6 +53,11 @@ func kustomize(base string, overlay types.Kustomization) ([]byte, error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	for name, content := range given {
+		if err := files.WriteFile(path.Join("/fixtures", base, name), content); err != nil {
+			return nil, err
+		}
 	}
 	overlay.Resources = []string{path.Join("../fixtures", base)}
 	text, err := yaml.Marshal(overlay)

@@ -22,13 +22,15 @@ const (
 	RoleBusyBox128 Role = "busybox-1.28"
 	// RoleCoreDNS is the server that traces queries on a cluster whose own DNS must be left alone.
 	RoleCoreDNS Role = "coredns"
+	// RoleBastion holds the platform suite's proxy and network tools.
+	RoleBastion Role = "bastion"
 )
 
 // Roles lists every role.
 func Roles() []Role {
 	return []Role{
 		RoleNode, RoleShell, RoleNFSServer, RoleNFSPlugin, RoleProvisioner, RoleRegistrar,
-		RoleHelper, RoleGlibc, RoleMusl, RoleBIND, RoleBusyBox128, RoleCoreDNS,
+		RoleHelper, RoleGlibc, RoleMusl, RoleBIND, RoleBusyBox128, RoleCoreDNS, RoleBastion,
 	}
 }
 

@@ -210,7 +210,7 @@ func TestTheNFSServerIsBuiltOnce(t *testing.T) {
 			fakecommand.OnPath(t, map[string]string{command: `echo "call $*" >>"$CALLS"
 case $1 in build) /bin/cat ` + recipe + ` >>"$CALLS" ;; save) /bin/cat "$SAVED" ;; esac`})
 			for range 2 {
-				requireContent(t, must(BuildNFSServer(t.Context(), engine.Engine{Name: command}, o)), image)
+				requireContent(t, must(Build(t.Context(), cluster.RoleNFSServer, engine.Engine{Name: command}, o)), image)
 			}
 			log := string(must(os.ReadFile(calls)))
 			if strings.Count(log, "call build --platform linux/arm64") != 1 || !strings.Contains(log, "nfs-ganesha-vfs") || !strings.Contains(log, "call rmi") {
@@ -222,14 +222,14 @@ case $1 in build) /bin/cat ` + recipe + ` >>"$CALLS" ;; save) /bin/cat "$SAVED" 
 
 func TestAFailedBuildQuotesTheEngine(t *testing.T) {
 	fakecommand.OnPath(t, map[string]string{engine.Docker: "echo 'Unable to locate package' >&2; exit 1"})
-	_, err := BuildNFSServer(t.Context(), engine.Engine{Name: engine.Docker}, optionsFor(t, "amd64"))
+	_, err := Build(t.Context(), cluster.RoleNFSServer, engine.Engine{Name: engine.Docker}, optionsFor(t, "amd64"))
 	requireError(t, err, false, "Unable to locate package")
 }
 
 func TestEveryRoleHasADocumentedSource(t *testing.T) {
 	manual := string(must(os.ReadFile("../../docs/images.md")))
 	for _, role := range cluster.Roles() {
-		built := role == cluster.RoleNode || role == cluster.RoleHelper || role == cluster.RoleNFSServer
+		built := role == cluster.RoleNode || role == cluster.RoleHelper || role == cluster.RoleNFSServer || role == cluster.RoleBastion
 		if _, pulled := Pulled("")[role]; pulled == built {
 			t.Errorf("%s is pulled: %t", role, pulled)
 		}

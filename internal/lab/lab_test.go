@@ -43,7 +43,10 @@ func TestOnlyThePatchCarriesTheLab(t *testing.T) {
 		}
 		text, err := fixtures.Files.ReadFile(path)
 		for _, word := range labOnly {
-			g.Expect(string(text)).NotTo(gomega.ContainSubstring(word), path)
+			// The bastion's packet filter is a package of that name, and not kube-proxy's mode.
+			if path != "bastion/Containerfile" || word != "nftables" {
+				g.Expect(string(text)).NotTo(gomega.ContainSubstring(word), path)
+			}
 		}
 		return err
 	})).To(gomega.Succeed())

@@ -72,4 +72,28 @@ var tellings = map[string]telling{
 		Says: "A name with ndots dots is asked as it is, so a lower ndots saves queries.",
 		But:  "glibc and Go go on to the suffixes if that fails, and musl does not, so there short names can break.",
 	},
+	"managed-revert": {
+		Says: "A managed DaemonSet skips a tainted node, and the platform undoes a toleration that you add.",
+		But:  "The edit is accepted, and holds until the next pass, so it seems to work.",
+	},
+	"clone-tolerates": {
+		Says: "A clone with the toleration runs on the tainted node, and leaves the original alone.",
+		But:  "A toleration confines nothing: without a node selector the clone doubles up on the old nodes.",
+	},
+	"clone-drift": {
+		Says: "When the original changes, a new export shows the difference, and apply converges.",
+		But:  "Nothing tells you that it has changed. The clone stays as it was until you export again.",
+	},
+	"private-direct": {
+		Says: "A client cannot reach a private cluster's API server directly.",
+		But:  "It is not refused. Its packets are dropped, so it waits until it times out.",
+	},
+	"private-proxy": {
+		Says: "With HTTPS_PROXY set to the bastion, the same client works.",
+		But:  "A kubeconfig's proxy-url does as much, and for that one cluster only.",
+	},
+	"private-egress": {
+		Says: "Pods on private nodes need a NAT gateway to call out.",
+		But:  "The server then sees the gateway's address, never the pod's or the node's.",
+	},
 }

@@ -75,6 +75,8 @@ type Options struct {
 
 	// shellOnly is true if no case needs another role's image.
 	shellOnly bool
+	// bastion is true if a case needs that image, which takes a minute to build.
+	bastion bool
 }
 
 // DefaultImagePath is the environment's choice, or auto.

@@ -25,6 +25,7 @@ import (
 	"github.com/podproof/podproof/internal/kindcluster"
 	"github.com/podproof/podproof/internal/lab"
 	"github.com/podproof/podproof/suites"
+	"github.com/podproof/podproof/suites/platform"
 )
 
 // session is one run's hold on a cluster. Its fields fill in as start gets further, and close undoes what is there.
@@ -62,7 +63,7 @@ func (s *session) environment() results.Environment {
 }
 
 func newSession(options Options, plan *suites.Plan) *session {
-	options.shellOnly = onlyOnSubject(plan)
+	options.shellOnly, options.bastion = onlyOnSubject(plan), plan.Has(platform.LabelPrivate)
 	described := results.Environment{Images: map[string]string{}}
 	if options.Kubernetes != "" {
 		// A cluster that never starts is still known by its version.

@@ -74,6 +74,11 @@ func labSupply(ctx context.Context, o Options) (*supply, error) {
 	if s.node, err = s.lab.NodeImage(ctx); err != nil {
 		return nil, err
 	}
+	if _, ok := given[cluster.RoleBastion]; o.bastion && !ok {
+		if s.pods[cluster.RoleBastion], err = s.lab.Bastion(ctx); err != nil {
+			return nil, err
+		}
+	}
 	maps.Copy(s.pods, given)
 	if o.shellOnly {
 		s.pods = images.Set{cluster.RoleShell: s.pods[cluster.RoleShell]}
@@ -127,12 +132,18 @@ func registrySupply(ctx context.Context, o Options, e engine.Engine, stock map[c
 			return nil
 		})
 	}
-	get(cluster.RoleNFSServer, func() (images.Image, error) {
-		if o.Registry != "" {
-			return images.Image{}, errors.New("its build would reach past --registry, to Docker Hub and Debian")
-		}
-		return images.BuildNFSServer(ctx, e, o.imageOptions(e.Architecture))
-	})
+	build := func(role cluster.Role) {
+		get(role, func() (images.Image, error) {
+			if o.Registry != "" {
+				return images.Image{}, errors.New("its build would reach past --registry, to Docker Hub and Debian")
+			}
+			return images.Build(ctx, role, e, o.imageOptions(e.Architecture))
+		})
+	}
+	build(cluster.RoleNFSServer)
+	if o.bastion {
+		build(cluster.RoleBastion)
+	}
 	for role, ref := range stock {
 		get(role, func() (images.Image, error) {
 			return images.Load(ctx, role, images.Redirect(o.Registry, ref), o.imageOptions(e.Architecture))

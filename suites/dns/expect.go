@@ -104,7 +104,7 @@ func (l *layout) expectation(c testCase, rule resolver.Rule, facts results.Facts
 	if c.Rule != "" && c.Rule != rule.Name {
 		return failed(c, fmt.Errorf("the case is meant to show the rule %s, but this cluster's settings lead to %s", c.Rule, rule.Name))
 	}
-	return cases.Outcome{ID: c.ID, Rule: rule.Name, Basis: rule.Basis, Expected: facts}
+	return cases.Outcome{ID: c.ID, Rule: rule.Name, Basis: rule.Basis, Expected: facts, Details: results.Facts{"rule": rule.Sentence}}
 }
 
 func failed(c testCase, err error) cases.Outcome { return cases.Outcome{ID: c.ID, Err: err} }

@@ -185,7 +185,7 @@ func (s *subject) lookUp(ctx context.Context, batch []testCase) []cases.Outcome 
 		case err != nil:
 			outcomes[i].Err = err
 		default:
-			outcomes[i].Details = results.Facts{"name": c.Name, "client version": at.version.String()}
+			outcomes[i].Details["name"], outcomes[i].Details["client version"] = c.Name, at.version.String()
 			outcomes[i].Err = s.record(ctx, o, c, runs[s.expand(c.Name)], &outcomes[i])
 		}
 	}

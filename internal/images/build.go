@@ -20,17 +20,17 @@ import (
 
 const buildLockPoll = 200 * time.Millisecond
 
-// BuildNFSServer builds fixtures/nfs-server/Containerfile with the engine, once for each content and architecture.
-func BuildNFSServer(ctx context.Context, e engine.Engine, o Options) (Image, error) {
-	image, err := buildNFSServer(ctx, e, o)
+// Build builds fixtures/ROLE/Containerfile with the engine, once for each content and architecture.
+func Build(ctx context.Context, role cluster.Role, e engine.Engine, o Options) (Image, error) {
+	image, err := buildOnce(ctx, role, e, o)
 	if err != nil {
-		return Image{}, fmt.Errorf("build the NFS server's image, which needs Docker Hub and Debian's mirror (or pass --image nfs-server=REF_OR_ARCHIVE): %w", err)
+		return Image{}, fmt.Errorf("build the %[1]s image, which needs Docker Hub and Debian's mirror (or pass --image %[1]s=REF_OR_ARCHIVE): %w", role, err)
 	}
 	return image, nil
 }
 
-func buildNFSServer(ctx context.Context, e engine.Engine, o Options) (Image, error) {
-	recipe, err := fixtures.Files.ReadFile("nfs-server/Containerfile")
+func buildOnce(ctx context.Context, role cluster.Role, e engine.Engine, o Options) (Image, error) {
+	recipe, err := fixtures.Files.ReadFile(string(role) + "/Containerfile")
 	if err != nil {
 		return Image{}, err
 	}
@@ -45,10 +45,10 @@ func buildNFSServer(ctx context.Context, e engine.Engine, o Options) (Image, err
 	}
 	defer lock.Close()
 
-	tag := fmt.Sprintf("localhost/podproof/nfs-ganesha:%.6x-%s", sha256.Sum256(recipe), o.Architecture)
+	tag := fmt.Sprintf("localhost/podproof/%s:%.6x-%s", role, sha256.Sum256(recipe), o.Architecture)
 	built, ok := cache.lookUp(tag)
 	if !ok {
-		o.say("building the NFS server's image with %s; later runs reuse it", e.Name)
+		o.say("building the %s image with %s; later runs reuse it", role, e.Name)
 		if built, err = cache.build(ctx, e, recipe, tag, o.Architecture); err != nil {
 			return Image{}, err
 		}
@@ -56,7 +56,7 @@ func buildNFSServer(ctx context.Context, e engine.Engine, o Options) (Image, err
 			return Image{}, err
 		}
 	}
-	return cache.image(cluster.RoleNFSServer, built)
+	return cache.image(role, built)
 }
 
 func (s store) build(ctx context.Context, e engine.Engine, recipe []byte, tag, architecture string) (entry, error) {
