@@ -70,7 +70,7 @@ func execute(ctx context.Context, all catalogue, args []string, stdout, stderr i
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(withBaseline(runCommand(all)), listCommand(all), explainCommand(), reportCommand(), diffCommand(),
+	root.AddCommand(withBaseline(runCommand(all)), listCommand(all), showCommand(all), explainCommand(), reportCommand(), diffCommand(),
 		doctorCommand(), imagesCommand(), cleanupCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
