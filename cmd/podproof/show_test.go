@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/e2e-framework/klient/decoder"
 
 	"github.com/podproof/podproof/framework/cases"
-	"github.com/podproof/podproof/internal/casefile"
 	"github.com/podproof/podproof/internal/recipe"
 	"github.com/podproof/podproof/suites"
 	"github.com/podproof/podproof/suites/scale"
@@ -103,7 +102,7 @@ func TestOnlyAnUnchangedCaseSpeaksForItsClaim(t *testing.T) {
 	_, listed, _ := listCaseFile(t, text)
 	g.Expect(listed).To(gomega.ConsistOf(gomega.HaveField("Claims", []string{"nslookup"})))
 	_, listed, _ = listCaseFile(t, strings.Replace(text, "client: busybox", "client: musl", 1))
-	g.Expect(listed).To(gomega.ConsistOf(gomega.And(gomega.HaveField("Claims", gomega.BeEmpty()), gomega.HaveField("Labels", []string{casefile.LabelCustom}))))
+	g.Expect(listed).To(gomega.ConsistOf(gomega.And(gomega.HaveField("Claims", gomega.BeEmpty()), gomega.HaveField("Labels", []string{"custom"}))))
 }
 
 func TestStoredCaseFilesAndTheManualsOpen(t *testing.T) {

@@ -39,6 +39,9 @@ const (
 	CurrentBehaviour Basis = "current-behaviour"
 )
 
+// LabelCustom marks a case from a user's file that is not as podproof has it built in.
+const LabelCustom = "custom"
+
 // Case is the record of one case.
 type Case struct {
 	ID      string   `json:"id"`

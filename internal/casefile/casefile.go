@@ -22,9 +22,7 @@ import (
 const (
 	// SchemaVersion is the version that is written, and the newest that is read.
 	SchemaVersion = 1
-	// LabelCustom marks a case that is not as podproof has it built in.
-	LabelCustom = "custom"
-	mostCases   = 1000
+	mostCases     = 1000
 )
 
 var limits = document.Limits{Bytes: 4 << 20, Depth: 16, Values: 200_000}
@@ -156,7 +154,7 @@ func describe(own, original Suite) []cases.Info {
 		if at >= 0 && same(own, original, info.ID) {
 			info = builtIn[at]
 		} else {
-			info.Labels = append(slices.Clone(info.Labels), LabelCustom)
+			info.Labels = append(slices.Clone(info.Labels), results.LabelCustom)
 		}
 		info.Labels = slices.DeleteFunc(slices.Clone(info.Labels), func(label string) bool { return label == cases.LabelSlow })
 		infos[i] = info

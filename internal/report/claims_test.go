@@ -87,3 +87,10 @@ func TestATraceKeepsItsOrderRepeatsAndUnlikeReplies(t *testing.T) {
 		gomega.NewWithT(t).Expect(queriesOf(&results.Case{Observed: results.Facts{"queries": fact}})).To(gomega.Equal(want))
 	}
 }
+
+func TestAUsersOwnCaseShowsWhatItSawEvenWhenItPasses(t *testing.T) {
+	run := referenceRun(t)
+	run.Cases = slices.DeleteFunc(run.Cases, func(c results.Case) bool { return c.ID != "fsgroup/volume/empty-dir" })
+	run.Cases[0].Labels, run.Cases[0].Claims = []string{"custom"}, nil
+	requireLines(t, terminalText(t, run, false), "fsgroup/volume/empty-dir observed", "drwxrwsrwx 0 2000 .")
+}

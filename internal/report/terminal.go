@@ -48,6 +48,7 @@ func (s *screen) report(m *matrix, everyCase bool) {
 	}
 	tables := []table{m.claimsTable(), m.differencesTable()}
 	if m.only() != nil {
+		s.customCases(m.versions[0].Joined)
 		tables = append(tables, m.dnsTables()...)
 	}
 	for _, t := range slices.Concat(tables, m.timingTables()) {
@@ -73,6 +74,16 @@ func (s *screen) statements(m *matrix) {
 	for _, statement := range m.findings(statementOf) {
 		s.heading(plain, statement.title)
 		s.indented("", statement.lines)
+	}
+}
+
+// customCases shows what a user's own cases saw, since they are run to try a prediction. A failure is shown anyway.
+func (s *screen) customCases(run *results.Run) {
+	for _, c := range casesOf(run) {
+		if c.Verdict == results.Pass && slices.Contains(c.Labels, results.LabelCustom) {
+			s.heading(bold, c.ID+" observed")
+			s.indented("  ", observation(c, nil))
+		}
 	}
 }
 

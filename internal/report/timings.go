@@ -146,13 +146,20 @@ func singleWalks(timings []*results.Timing) (files, walks, besides []float64) {
 			continue
 		}
 		for i, walk := range t.WalkSeconds {
-			if walk > 0 && i < len(t.PodStartSeconds) {
+			if measurable(t, walk) && i < len(t.PodStartSeconds) {
 				files, walks = append(files, float64(t.Files)), append(walks, walk)
 				besides = append(besides, t.PodStartSeconds[i]-walk)
 			}
 		}
 	}
 	return files, walks, besides
+}
+
+// Pod starts come in steps of a second, so a smaller difference between two of them is noise.
+const leastEstimatedWalk = 2
+
+func measurable(t *results.Timing, walk float64) bool {
+	return walk > 0 && (t.Method != results.MethodStartDifference || walk >= leastEstimatedWalk)
 }
 
 // costRow fits the walks of single pods, or returns nil if there are none.

@@ -64,3 +64,16 @@ func TestFitWalks(t *testing.T) {
 		}
 	}
 }
+
+func TestNoCostIsFittedToTheNoiseOfPodStarts(t *testing.T) {
+	estimated := func(files int, walk float64) *results.Timing {
+		return &results.Timing{
+			Method: results.MethodStartDifference, Files: files, ChangePolicy: results.ChangeAlways,
+			WalkSeconds: []float64{walk}, PodStartSeconds: []float64{walk + 1},
+		}
+	}
+	files, _, _ := singleWalks([]*results.Timing{estimated(1000, 0.9), estimated(5000, 0.02), estimated(100_000, 2.1)})
+	if diff := cmp.Diff([]float64{100_000}, files); diff != "" {
+		t.Error(diff)
+	}
+}
