@@ -40,7 +40,43 @@ func TestAHalfBuiltEntryIsNeverServed(t *testing.T) {
 
 	dir, err := store.Get(t.Context(), "x", nil, func(string) error { return nil })
 	g.Expect(err).NotTo(gomega.HaveOccurred())
-	g.Expect(os.ReadDir(dir)).To(gomega.BeEmpty())
+	g.Expect(os.ReadDir(dir)).To(gomega.ConsistOf(gomega.HaveField("Name()", contentsFile)))
+}
+
+func TestADamagedEntryIsBuiltAgain(t *testing.T) {
+	for name, damage := range map[string]func(dir string) error{
+		"a file cut short":   func(dir string) error { return os.Truncate(filepath.Join(dir, "layer"), 2) },
+		"a file missing":     func(dir string) error { return os.Remove(filepath.Join(dir, "layer")) },
+		"the list cut short": func(dir string) error { return os.Truncate(filepath.Join(dir, contentsFile), 0) },
+		"the list missing":   func(dir string) error { return os.Remove(filepath.Join(dir, contentsFile)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, store := gomega.NewWithT(t), newStore(t)
+			var said []string
+			store.Progress = func(message string) { said = append(said, message) }
+			build := func(dir string) error { return os.WriteFile(filepath.Join(dir, "layer"), []byte("whole"), 0o644) }
+			dir, err := store.Get(t.Context(), "x", nil, build)
+			g.Expect(errors.Join(err, damage(dir))).To(gomega.Succeed())
+
+			g.Expect(store.Get(t.Context(), "x", nil, build)).To(gomega.Equal(dir))
+			g.Expect(os.ReadFile(filepath.Join(dir, "layer"))).To(gomega.BeEquivalentTo("whole"))
+			g.Expect(said).To(gomega.ContainElement(gomega.HavePrefix("the cached x is damaged")))
+		})
+	}
+}
+
+func TestTidySparesWhatARunIsBuilding(t *testing.T) {
+	g, root := gomega.NewWithT(t), t.TempDir()
+	store := Store{Dir: filepath.Join(root, "lab"), Progress: func(string) {}}
+	abandoned := filepath.Join(store.Dir, "abandoned"+partialSuffix)
+	g.Expect(os.MkdirAll(filepath.Join(abandoned, "root"), 0o755)).To(gomega.Succeed())
+	_, err := store.Get(t.Context(), "x", nil, func(dir string) error {
+		g.Expect(Tidy(root, store.Progress)).To(gomega.Succeed())
+		g.Expect(dir).To(gomega.BeADirectory())
+		return nil
+	})
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	g.Expect(abandoned).NotTo(gomega.BeAnExistingFile())
 }
 
 func TestOnlyOldUnusedVersionsArePruned(t *testing.T) {

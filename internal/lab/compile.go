@@ -5,22 +5,19 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
-
-	"github.com/podproof/podproof/internal/process"
 )
 
 const kubernetesModule = "k8s.io/kubernetes"
 
 // goIn runs the Go command in a module, for the lab's nodes.
 func goIn(ctx context.Context, module string, args ...string) (string, error) {
-	command := exec.CommandContext(ctx, "go", args...)
+	command := confined(ctx, append([]string{"go"}, args...)...)
 	command.Dir = module
 	command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOOS=linux", "GOARCH="+Architecture)
-	return process.Output(command)
+	return outputIn(module, command)
 }
 
 // compile writes the files into the module's folder, builds as the arguments say, and returns the programs' folder.

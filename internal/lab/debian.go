@@ -35,14 +35,13 @@ func extracted(packages ...string) []string {
 
 // bootstrap makes a Debian tree at target, or a tar of one if target ends in .tar.
 func bootstrap(ctx context.Context, target string, options []string) error {
-	args := append([]string{"--mode=root", "--keyring=" + debianKeyring}, options...)
+	args := append([]string{"mmdebstrap", "--mode=root", "--keyring=" + debianKeyring}, options...)
 	args = append(args, debianSuite, target)
 	if mirror := hostMirror(ctx); mirror != "" {
 		args = append(args, mirror)
 	}
-	// With a mount namespace of its own, not even a killed mmdebstrap leaves /dev mounted inside the cache.
-	command := exec.CommandContext(ctx, "unshare", append([]string{"--mount", "mmdebstrap"}, args...)...)
-	return process.Run(command)
+	_, err := outputIn(filepath.Dir(target), confined(ctx, args...))
+	return err
 }
 
 // hostMirror is the Debian mirror in the host's apt configuration. Without one, mmdebstrap uses its default.

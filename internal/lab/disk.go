@@ -88,8 +88,7 @@ func buildDisk(ctx context.Context, dir string, layers []string, list []images.I
 	}
 	archive := images.Archive(list...)
 	defer func() { _ = archive.Close() }()
-	prepare := exec.CommandContext(ctx, "unshare", "--mount", "--net", "--pid", "--kill-child",
-		"chroot", root, "/usr/local/lib/podproof/prepare-disk")
+	prepare := confined(ctx, "unshare", "--net", "chroot", root, "/usr/local/lib/podproof/prepare-disk")
 	prepare.Stdin, prepare.Env = archive, []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
 	if err := process.Run(prepare); err != nil {
 		return fmt.Errorf("unpack the images: %w", err)

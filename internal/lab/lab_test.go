@@ -6,7 +6,6 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -93,12 +92,4 @@ func TestQEMUArguments(t *testing.T) {
 	g.Expect(line).To(gomega.ContainSubstring("podproof.address=10.231.0.135 "))
 	g.Expect(line).To(gomega.ContainSubstring("snapshot=on,cache=unsafe,file=/a,,b/disk.img"))
 	g.Expect(line).NotTo(gomega.ContainSubstring("kvm"))
-}
-
-func TestShellQuoteKeepsAPathWhole(t *testing.T) {
-	const path = `/home/o'neil/my $cache/"x"`
-	echoed, err := exec.CommandContext(t.Context(), "sh", "-c", "printf %s "+shellQuote(path)).Output()
-	if err != nil || string(echoed) != path {
-		t.Errorf("the shell read %q (%v)", echoed, err)
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"syscall"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/moby/sys/atomicwriter"
 
 	"github.com/podproof/podproof/internal/engine"
@@ -130,8 +131,12 @@ func (s *Sandbox) wrapPodman(home string) error {
 		containers: fmt.Sprintf(embedded("containers.conf"), limits, run+"/libpod", filepath.Join(home, "networks")),
 		storage:    fmt.Sprintf("[storage]\ndriver = \"overlay\"\ngraphroot = %q\nrunroot = %q\n", filepath.Join(home, "storage"), run+"/storage"),
 		s.Podman(): fmt.Sprintf("#!/bin/sh\nCONTAINERS_CONF=%s CONTAINERS_STORAGE_CONF=%s exec nsenter --net=%s %s \"$@\"\n",
-			shellQuote(containers), shellQuote(storage), shellQuote(s.Namespace()), shellQuote(podman)),
+			shellescape.Quote(containers), shellescape.Quote(storage), shellescape.Quote(s.Namespace()), shellescape.Quote(podman)),
 	} {
+		// A full disk must not keep `cleanup` from entering.
+		if present, err := os.ReadFile(path); err == nil && string(present) == content {
+			continue
+		}
 		if err := atomicwriter.WriteFile(path, []byte(content), 0o700); err != nil {
 			return err
 		}
@@ -154,5 +159,3 @@ func currentLimits() (string, error) {
 	}
 	return fmt.Sprintf(`"nofile=%d:%[1]d", "nproc=%d:%[2]d"`, min(files.Max, mostOpenFiles), min(processes.Max, pidMax)), nil
 }
-
-func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

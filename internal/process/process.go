@@ -28,6 +28,10 @@ func Output(command *exec.Cmd) (string, error) {
 	command.Stderr = &stderr
 	// In a group of its own, a program is stopped by its context and not by the terminal's Ctrl-C.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	endWithParent(command.SysProcAttr)
+	// To the kernel the parent is the thread that started the program, so that thread must last.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGTERM) }
 	command.WaitDelay = exitGrace
 	if err := command.Run(); err != nil {
@@ -42,12 +46,4 @@ func Output(command *exec.Cmd) (string, error) {
 func Run(command *exec.Cmd) error {
 	_, err := Output(command)
 	return err
-}
-
-// RunOnOwnThread is Run for a program that asks to be killed when its parent dies.
-// To the kernel the parent is the thread that started it, so that thread must last.
-func RunOnOwnThread(command *exec.Cmd) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	return Run(command)
 }

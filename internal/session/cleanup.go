@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/podproof/podproof/internal/cache"
 )
 
-// Cleanup removes the named clusters. With no names it removes those that killed runs left, and none that was kept.
+// Cleanup removes half-built cache entries and the named clusters.
+// With no names it removes those that killed runs left, and none that was kept.
 func Cleanup(ctx context.Context, cacheDir string, names []string, progress func(string)) error {
 	named := len(names) > 0
 	if !named {
@@ -15,7 +18,8 @@ func Cleanup(ctx context.Context, cacheDir string, names []string, progress func
 			return fmt.Errorf("list podproof's clusters: %w", err)
 		}
 	}
-	var failures []error
+	// This comes first because it frees space, which the engine needs to remove anything.
+	failures := []error{cache.Tidy(cacheDir, progress)}
 	for _, name := range names {
 		s, err := openSite(cacheDir, name)
 		switch {
