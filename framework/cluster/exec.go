@@ -31,7 +31,28 @@ type Output struct {
 }
 
 // Exec runs the command in the pod. An exit code other than zero is an answer, not an error.
+// If ctx has no deadline, Exec sets one: a command that touches a dead mount never returns.
 func (c *Cluster) Exec(ctx context.Context, pod *corev1.Pod, command Command) (Output, error) {
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, max(execPatience, c.options.Timeouts.PodStart))
+		defer cancel()
+	}
+	if !isScript(command.Args) || command.Stdout != nil {
+		return c.exec(ctx, pod, command)
+	}
+	command.Args = sealed(command.Args)
+	output, err := c.exec(ctx, pod, command)
+	if err != nil {
+		return Output{}, err
+	}
+	if output, err = unsealed(output); err != nil {
+		return Output{}, fmt.Errorf("%s in pod %s: %w", commandName(command.Args), pod.Name, err)
+	}
+	return output, nil
+}
+
+func (c *Cluster) exec(ctx context.Context, pod *corev1.Pod, command Command) (Output, error) {
 	url := c.API.CoreV1().RESTClient().Post().
 		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").
 		VersionedParams(&corev1.PodExecOptions{
@@ -69,12 +90,4 @@ func (c *Cluster) Run(ctx context.Context, pod *corev1.Pod, command Command) (st
 			commandName(command.Args), pod.Name, output.ExitCode, strings.TrimSpace(output.Stderr))
 	}
 	return output.Stdout, nil
-}
-
-// commandName gives a fixtures.Script's name in place of its text.
-func commandName(args []string) string {
-	if len(args) > 3 && args[0] == "sh" && args[1] == "-c" {
-		return args[3] + ".sh"
-	}
-	return args[0]
 }

@@ -13,6 +13,7 @@ const (
 	emulatedPatience = 6 * time.Minute
 	// guestPatience allows for pulling an image, and for a cloud that makes and attaches a disk.
 	guestPatience = 5 * time.Minute
+	execPatience  = emulatedPatience
 	// reportPatience bounds the reads that explain a failure, which outlive the failed wait's context.
 	reportPatience = 10 * time.Second
 	pollInterval   = 100 * time.Millisecond

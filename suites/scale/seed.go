@@ -76,12 +76,14 @@ func (l *ladder) grow(ctx context.Context, files int) error {
 		}
 		return message
 	})()
-	err := l.onDisk(ctx, func(disk storage.Disk) error {
-		err := l.feed(ctx, disk, io.Discard, func(w io.Writer) error { return l.tree.writeDirectories(w, from, files) }, "directories")
+	bounded, cancel := context.WithTimeout(ctx, l.seedingPatience(files-from))
+	defer cancel()
+	err := l.onDisk(bounded, func(disk storage.Disk) error {
+		err := l.feed(bounded, disk, io.Discard, func(w io.Writer) error { return l.tree.writeDirectories(w, from, files) }, "directories")
 		if err != nil {
 			return err
 		}
-		return l.feed(ctx, disk, &made, func(w io.Writer) error { return l.tree.writeFiles(w, from, files) },
+		return l.feed(bounded, disk, &made, func(w io.Writer) error { return l.tree.writeFiles(w, from, files) },
 			"files", strconv.FormatInt(l.options.FileBytes, 10))
 	})
 	if err != nil {
@@ -92,6 +94,13 @@ func (l *ladder) grow(ctx context.Context, files int) error {
 	l.unbookedSeeding += took
 	l.costs.learnSeeding(files-from, took)
 	return nil
+}
+
+// seedingPatience only ends a hang: it allows for storage far slower than any that a ladder could be climbed on.
+func (l *ladder) seedingPatience(files int) time.Duration {
+	const slowestBytesPerSecond = 1 << 20
+	writing := time.Duration(int64(files)*l.options.FileBytes/slowestBytesPerSecond) * time.Second
+	return 2*l.volume.Node.Patience() + time.Duration(l.tree.entries(files))*slowestWalk + writing
 }
 
 // startOver moves to an empty volume that the NFS server has never listed. The server would go on serving
