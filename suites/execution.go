@@ -128,8 +128,12 @@ func (e *Execution) runBatch(ctx context.Context, env cases.Env, s stage, batch 
 		ids[i] = entry.ID
 	}
 	env.Progress(fmt.Sprintf("%s: running %d cases", name, len(ids)))
-	err := suite.Run(ctx, env, ids, func(outcome cases.Outcome) {
-		if outcome.Err != nil && ctx.Err() != nil {
+	guarded, release := env.Cluster.Guard(ctx, s == stageNFS || s == stageTimedNFS)
+	defer release()
+	err := suite.Run(guarded, env, ids, func(outcome cases.Outcome) {
+		if broken := breakdown(guarded); broken != nil {
+			outcome.Err, outcome.Timings = broken, nil
+		} else if outcome.Err != nil && ctx.Err() != nil {
 			outcome.Err = notReached
 		}
 		if outcome.Basis == results.CurrentBehaviour && outcome.Undocumented == nil && isVendors(env) {
@@ -137,6 +141,9 @@ func (e *Execution) runBatch(ctx context.Context, env cases.Env, s stage, batch 
 		}
 		e.end(outcome)
 	})
+	if broken := breakdown(guarded); broken != nil {
+		err = broken
+	}
 	if err != nil && ctx.Err() == nil {
 		env.Progress(fmt.Sprintf("%s: %v", name, err))
 	}
@@ -151,9 +158,17 @@ func (e *Execution) runBatch(ctx context.Context, env cases.Env, s stage, batch 
 	e.stages = append(e.stages, results.Stage{Name: name, Seconds: took.Seconds()})
 }
 
+// breakdown returns what ended a guarded context, if that was not an interrupt.
+func breakdown(guarded context.Context) error {
+	if broken, ok := errors.AsType[cluster.BreakdownError](context.Cause(guarded)); ok {
+		return broken
+	}
+	return nil
+}
+
 // isVendors reports whether the cluster or the driver is someone else's, and so is failed only by a documented rule.
 func isVendors(env cases.Env) bool {
-	return env.Cluster != nil && !env.Cluster.Owned() || env.Storage != nil && env.Storage.Subject() != nil
+	return !env.Cluster.Owned() || env.Storage != nil && env.Storage.Subject() != nil
 }
 
 func (e *Execution) endAll(ctx context.Context, batch []entry, err error) {

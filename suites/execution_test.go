@@ -8,8 +8,11 @@ import (
 	"github.com/onsi/gomega"
 
 	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/results"
 )
+
+var offline = cluster.Offline(cluster.Options{Owned: true})
 
 func seeing(id, value string) cases.Outcome {
 	return cases.Outcome{ID: id, Expected: results.Facts{"root": "0:2000"}, Observed: results.Facts{"root": value}}
@@ -22,7 +25,7 @@ func execute(ctx context.Context, t *testing.T, suite tableSuite, quiesce func(c
 		t.Fatal(err)
 	}
 	execution := NewExecution(plan)
-	execution.Run(ctx, cases.Env{Progress: func(string) {}}, quiesce)
+	execution.Run(ctx, cases.Env{Cluster: offline, Progress: func(string) {}}, quiesce)
 	return execution.Results()
 }
 
@@ -69,6 +72,29 @@ func TestNothingTurnsIntoAPass(t *testing.T) {
 	g := gomega.NewWithT(t)
 	g.Expect(verdicts(run)).To(gomega.Equal([]results.Verdict{results.Fail, results.Error, results.Error}))
 	g.Expect(run.Complete).To(gomega.BeFalse())
+}
+
+func TestABreakdownVoidsTheRestOfTheStageThatStoodOnIt(t *testing.T) {
+	const cause = "the NFS server exited"
+	run := execute(t.Context(), t, tableSuite{
+		name: "a",
+		cases: []cases.Info{
+			labelled("a/native-before"), labelled("a/native-after"),
+			labelled("a/before", "nfs"), labelled("a/after", "nfs"), labelled("a/unreported", "nfs"),
+			labelled("a/later-before", "disruptive"), labelled("a/later-after", "disruptive"),
+		},
+		run: func(ids []string, report func(cases.Outcome)) error {
+			report(seeing(ids[0], "0:2000"))
+			offline.Break(cluster.BreakdownError{Cause: cause, NFS: true})
+			report(seeing(ids[1], "0:2000"))
+			return nil
+		},
+	}, nil)
+	g := gomega.NewWithT(t)
+	g.Expect(verdicts(run)).To(gomega.Equal([]results.Verdict{
+		results.Pass, results.Pass, results.Pass, results.Error, results.Error, results.Pass, results.Pass,
+	}))
+	g.Expect(run.Cases[3:5]).To(gomega.HaveEach(gomega.HaveField("Reason", cause)))
 }
 
 func TestAnInterruptKeepsWhatEndedAndRunsNoMore(t *testing.T) {

@@ -61,6 +61,7 @@ type Cluster struct {
 	// room is what the quotas of a prepared namespace had left when the run began.
 	room    corev1.ResourceList
 	secrets secrets
+	guards  guards
 }
 
 // Connect reads the cluster's native nodes, which must all have joined.
@@ -74,15 +75,11 @@ func Connect(ctx context.Context, config *rest.Config, options Options) (*Cluste
 	}
 	options.Timeouts = options.Timeouts.or(nativePatience)
 	config.WarningHandler = rest.NoWarnings{}
-	client, err := klient.New(config)
+	c := &Cluster{options: options}
+	err := c.dial(config)
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
 	}
-	api, err := kubernetes.NewForConfig(config)
-	if err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
-	}
-	c := &Cluster{API: api, client: client, options: options}
 	c.secrets.add(config.BearerToken, config.Password)
 	if c.nodes, err = c.ReadNodes(ctx); err != nil {
 		return nil, err
@@ -91,6 +88,19 @@ func Connect(ctx context.Context, config *rest.Config, options Options) (*Cluste
 		return nil, err
 	}
 	return c, nil
+}
+
+func (c *Cluster) dial(config *rest.Config) error {
+	outages, err := newOutages(config, c.Break)
+	if err != nil {
+		return err
+	}
+	config.Wrap(outages.wrap)
+	if c.client, err = klient.New(config); err != nil {
+		return err
+	}
+	c.API, err = kubernetes.NewForConfig(config)
+	return err
 }
 
 // RunID is a short DNS label, unique to the run.

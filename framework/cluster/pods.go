@@ -116,10 +116,14 @@ func (c *Cluster) watchPod(pod *corev1.Pod) *cache.ListWatch {
 	}
 }
 
+// ErrNoImage is in the error of a pod whose image the node cannot get.
+var ErrNoImage = errors.New("the node cannot get its image")
+
 // A container that waits for one of these reasons will not start without someone's help.
-var finalWaitingReasons = []string{
-	"ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError", "CrashLoopBackOff",
-}
+var (
+	imageReasons = []string{"ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName"}
+	otherReasons = []string{"CreateContainerConfigError", "CrashLoopBackOff"}
+)
 
 func podReady(pod *corev1.Pod) (bool, error) {
 	if phase := pod.Status.Phase; phase == corev1.PodFailed || phase == corev1.PodSucceeded {
@@ -127,7 +131,11 @@ func podReady(pod *corev1.Pod) (bool, error) {
 	}
 	ready := 0
 	for _, status := range pod.Status.ContainerStatuses {
-		if waiting := status.State.Waiting; waiting != nil && slices.Contains(finalWaitingReasons, waiting.Reason) {
+		switch waiting := status.State.Waiting; {
+		case waiting == nil:
+		case slices.Contains(imageReasons, waiting.Reason):
+			return false, fmt.Errorf("container %s: %w: %s: %s", status.Name, ErrNoImage, waiting.Reason, waiting.Message)
+		case slices.Contains(otherReasons, waiting.Reason):
 			return false, fmt.Errorf("container %s: %s: %s", status.Name, waiting.Reason, waiting.Message)
 		}
 		if ended := status.State.Terminated; ended != nil && pod.Spec.RestartPolicy == corev1.RestartPolicyNever {

@@ -167,6 +167,7 @@ func (s *Storage) startPlugin(ctx context.Context, d Driver, node cluster.Node) 
 	if err := s.scopeOf(d).startPod(ctx, layerDrivers, pod, node); err != nil {
 		return err
 	}
+	s.watchOver(ctx, s.scopeOf(d), "the CSI driver, "+s.options.servedBy(d)+",", pod)
 	err = cluster.Poll(ctx, node.Patience(), func(ctx context.Context) (bool, error) {
 		live, err := s.cluster.API.StorageV1().CSINodes().Get(ctx, node.Name, metav1.GetOptions{})
 		if err != nil {

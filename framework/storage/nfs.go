@@ -34,7 +34,11 @@ func (s *Storage) nfsServer(ctx context.Context, node cluster.Node) (string, err
 		if err := s.nfs.create(ctx, layerServer, others...); err != nil {
 			return "", err
 		}
-		return service.Spec.ClusterIP, s.nfs.startPod(ctx, layerServer, pod, node)
+		if err := s.nfs.startPod(ctx, layerServer, pod, node); err != nil {
+			return "", err
+		}
+		s.watchOver(ctx, s.nfs, "the NFS server", pod)
+		return service.Spec.ClusterIP, nil
 	})
 }
 

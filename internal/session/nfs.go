@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +25,8 @@ type nfsNodes struct {
 	err   error
 	// stop ends the search and the emulated worker, and returns when they have ended.
 	stop func()
+	// lost is set once the emulated worker has died.
+	lost atomic.Pointer[cluster.BreakdownError]
 }
 
 func newNFSNodes() *nfsNodes { return &nfsNodes{known: make(chan struct{}), stop: func() {}} }
@@ -31,6 +34,9 @@ func newNFSNodes() *nfsNodes { return &nfsNodes{known: make(chan struct{}), stop
 func (n *nfsNodes) wait(ctx context.Context) (cluster.NFSNodes, error) {
 	select {
 	case <-n.known:
+		if lost := n.lost.Load(); lost != nil && n.err == nil {
+			return cluster.NFSNodes{}, *lost
+		}
 		return n.nodes, n.err
 	case <-ctx.Done():
 		return cluster.NFSNodes{}, context.Cause(ctx)
@@ -108,13 +114,27 @@ func (s *session) bootWorker(ctx context.Context, group *sync.WaitGroup) (cluste
 	running, stopped := context.WithCancelCause(ctx)
 	group.Go(func() {
 		err := s.site.sandbox.RunWorker(ctx, machine, join, s.logDir())
-		stopped(errors.Join(fmt.Errorf("the machine stopped; see logs/%s-console.log", join.NodeName), err))
+		death := errors.Join(fmt.Errorf("the emulated node stopped; see logs/%s-console.log", join.NodeName), err)
+		stopped(death)
+		if ctx.Err() == nil {
+			s.loseWorker(ctx, death)
+		}
 	})
 	node, err := s.awaitNode(running, cluster.Node{Name: join.NodeName, Emulated: true})
 	if err != nil && running.Err() != nil {
 		err = context.Cause(running)
 	}
 	return node, err
+}
+
+// loseWorker ends the cases that ran on a worker that has died, and lets every wait for one of its pods to go succeed.
+func (s *session) loseWorker(ctx context.Context, death error) {
+	lost := cluster.BreakdownError{Cause: death.Error(), NFS: true}
+	s.nfs.lost.Store(&lost)
+	s.env.Cluster.Break(lost)
+	if err := s.forgetWorker(ctx); err != nil && ctx.Err() == nil {
+		s.options.Progress(err.Error())
+	}
 }
 
 func (s *session) joinDetails(ctx context.Context) (lab.Join, error) {

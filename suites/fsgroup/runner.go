@@ -97,14 +97,7 @@ func (r *runner) advance(ctx context.Context, trials []*trial, at int) {
 		if group[0].node(at).Emulated {
 			size = volumesPerEmulatedPod
 		}
-		var mu sync.Mutex
-		var kept []*batch
-		r.each(evenly(alive(group), size), func(members []*trial) {
-			running := r.runStep(ctx, members, at)
-			mu.Lock()
-			defer mu.Unlock()
-			kept = append(kept, running...)
-		})
+		kept := r.runParts(ctx, evenly(alive(group), size), at)
 		settle(ctx, group)
 		r.advance(ctx, group, at+1)
 		for _, b := range kept {
@@ -115,21 +108,29 @@ func (r *runner) advance(ctx context.Context, trials []*trial, at int) {
 	})
 }
 
+// runParts is runStep for each part, side by side.
+func (r *runner) runParts(ctx context.Context, parts [][]*trial, at int) (kept []*batch) {
+	var mu sync.Mutex
+	r.each(parts, func(members []*trial) {
+		running := r.runStep(ctx, members, at)
+		mu.Lock()
+		defer mu.Unlock()
+		kept = append(kept, running...)
+	})
+	return kept
+}
+
 // runStep runs one step of the trials in one pod, and returns the pods that are to be kept.
 // One volume that does not mount holds up the whole pod, so a stuck batch is halved until the culprit is alone.
 func (r *runner) runStep(ctx context.Context, trials []*trial, at int) []*batch {
 	b := r.newBatch(trials, at)
 	stuck := b.visit(ctx)
-	// A pod that the cluster refuses is no one volume's doing.
+	// A pod that the cluster refuses, or that has no image, is no one volume's doing.
 	_, refused := errors.AsType[cluster.UnavailableError](stuck)
-	if stuck != nil && !refused && len(trials) > 1 && ctx.Err() == nil {
+	if stuck != nil && !refused && !errors.Is(stuck, cluster.ErrNoImage) && len(trials) > 1 && ctx.Err() == nil {
 		r.Progress(fmt.Sprintf("fsgroup: splitting a pod of %d volumes: %v", len(trials), stuck))
 		b.remove(ctx)
-		var kept []*batch
-		for _, half := range evenly(alive(trials), (len(trials)+1)/2) {
-			kept = append(kept, r.runStep(ctx, half, at)...)
-		}
-		return kept
+		return r.runParts(ctx, evenly(alive(trials), (len(trials)+1)/2), at)
 	}
 	failAll(trials, stuck)
 	settle(ctx, trials)

@@ -1,0 +1,78 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/onsi/gomega"
+)
+
+// flakyServer is a transport to a server that can be away, or drop one request.
+type flakyServer struct {
+	away, dropNext atomic.Bool
+	reports        atomic.Int32
+}
+
+func (s *flakyServer) RoundTrip(*http.Request) (*http.Response, error) {
+	if s.away.Load() || s.dropNext.Swap(false) {
+		return nil, errors.New("connection refused")
+	}
+	return &http.Response{Body: http.NoBody}, nil
+}
+
+// watched returns a function that makes a request, and says how long that took.
+func (s *flakyServer) watched(t *testing.T) func() (time.Duration, error) {
+	transport := (&outages{
+		patience: outagePatience, report: func(BreakdownError) { s.reports.Add(1) },
+		ready: func(context.Context) (bool, error) {
+			if s.away.Load() {
+				return false, errors.New("connection refused")
+			}
+			return true, nil
+		},
+	}).wrap(s)
+	return func() (time.Duration, error) {
+		began := time.Now()
+		_, err := transport.RoundTrip(new(http.Request).WithContext(t.Context()))
+		return time.Since(began).Round(time.Second), err
+	}
+}
+
+func TestOneBrokenConnectionIsNoOutage(t *testing.T) {
+	g, server := gomega.NewWithT(t), &flakyServer{}
+	server.dropNext.Store(true)
+	g.Expect(server.watched(t)()).Error().To(gomega.HaveOccurred())
+	g.Expect(server.reports.Load()).To(gomega.BeZero())
+}
+
+func TestRequestsWaitForAServerThatComesBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, server := gomega.NewWithT(t), &flakyServer{}
+		request := server.watched(t)
+		for outage := range 2 {
+			server.away.Store(true)
+			time.AfterFunc(20*time.Second, func() { server.away.Store(false) })
+			g.Expect(request()).Error().To(gomega.HaveOccurred())
+			g.Expect(request()).To(gomega.Equal(20 * time.Second))
+			g.Expect(server.reports.Load()).To(gomega.BeEquivalentTo(outage + 1))
+		}
+	})
+}
+
+func TestAServerThatStaysAwayIsWaitedForOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, server := gomega.NewWithT(t), &flakyServer{}
+		request := server.watched(t)
+		server.away.Store(true)
+		for _, want := range []time.Duration{0, outagePatience, 0} {
+			took, err := request()
+			g.Expect(err).To(gomega.HaveOccurred())
+			g.Expect(took).To(gomega.Equal(want))
+		}
+	})
+}
