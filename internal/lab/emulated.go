@@ -66,6 +66,9 @@ func qemuArguments(machine Machine, join Join, logDir string, cpu hostCPU) []str
 		"mitigations=off tsc=reliable clocksource=tsc apparmor=0 selinux=0 audit=0 init_on_alloc=0 nokaslr",
 		// The guest reads the host's counter. Left to measure its rate on a busy host, it has run 20 times too fast.
 		"no_timer_check tsc_early_khz=" + strconv.Itoa(cpu.counterKHz),
+		// The kernel patches its own code as it boots, by way of a breakpoint. With two threads, QEMU 7.2 can go on running
+		// the breakpoint after it has been replaced, and the kernel panics. So the second CPU waits for the join script.
+		"maxcpus=1",
 		"podproof.name=" + join.NodeName,
 		"podproof.address=" + netip.AddrFrom4(address).String(),
 		"podproof.control-plane=" + join.ControlPlane.String(),

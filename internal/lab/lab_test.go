@@ -91,5 +91,6 @@ func TestQEMUArguments(t *testing.T) {
 	g.Expect(line).To(gomega.ContainSubstring("tsc_early_khz=2445410 "))
 	g.Expect(line).To(gomega.ContainSubstring("podproof.address=10.231.0.135 "))
 	g.Expect(line).To(gomega.ContainSubstring("snapshot=on,cache=unsafe,file=/a,,b/disk.img"))
+	g.Expect(line).To(gomega.ContainSubstring(" maxcpus=1 "))
 	g.Expect(line).NotTo(gomega.ContainSubstring("kvm"))
 }
