@@ -14,7 +14,7 @@ func Cleanup(ctx context.Context, cacheDir string, names []string, progress func
 	named := len(names) > 0
 	if !named {
 		var err error
-		if names, err = siteNames(cacheDir); err != nil {
+		if names, err = Clusters(cacheDir); err != nil {
 			return fmt.Errorf("list podproof's clusters: %w", err)
 		}
 	}

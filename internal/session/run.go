@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,7 +35,7 @@ func Run(ctx context.Context, options Options, plan *suites.Plan, specs func(*su
 		return nil, InputError{err}
 	}
 	if err := r.snapshot(ctx).Write(r.path(results.FileName)); err != nil {
-		return nil, InputError{err}
+		return nil, InputError{errors.Join(fmt.Errorf("%w; name another folder with --out", err), releaseOutDir(options.OutDir))}
 	}
 	err := r.session.start(ctx)
 	if _, bad := errors.AsType[InputError](err); bad && ctx.Err() == nil {
@@ -53,7 +51,9 @@ func Run(ctx context.Context, options Options, plan *suites.Plan, specs func(*su
 		r.execute(ctx, specs)
 	}
 	// The results come first: a teardown can hang, or be cut short.
-	err = errors.Join(err, r.save(r.snapshot(ctx)))
+	if err := r.save(r.snapshot(ctx)); err != nil {
+		options.Progress(err.Error())
+	}
 	closing := time.Now()
 	if closeErr := r.session.close(ctx); closeErr != nil {
 		err = errors.Join(err, fmt.Errorf("teardown: %w; `podproof cleanup`%s removes what is left",
@@ -61,31 +61,10 @@ func Run(ctx context.Context, options Options, plan *suites.Plan, specs func(*su
 	}
 	r.teardown = time.Since(closing)
 	run := r.snapshot(ctx)
-	return run, errors.Join(err, r.save(run))
-}
-
-// claimOutDir refuses a folder that holds another run's results.
-func claimOutDir(dir string) error {
-	if err := os.MkdirAll(filepath.Join(dir, "logs"), 0o755); err != nil {
-		return fmt.Errorf("create the output folder: %w; name another with --out", err)
+	if saveErr := r.save(run); saveErr != nil {
+		err = errors.Join(err, rescue(run, saveErr))
 	}
-	file, err := os.OpenFile(filepath.Join(dir, results.FileName), os.O_CREATE|os.O_EXCL, 0o644)
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s holds the results of another run; name a new folder with --out", dir)
-	}
-	if err != nil {
-		return fmt.Errorf("write to the output folder: %w; name another with --out", err)
-	}
-	return file.Close()
-}
-
-// releaseOutDir lets the user run the corrected command with the same --out.
-func releaseOutDir(dir string) error {
-	err := os.Remove(filepath.Join(dir, results.FileName))
-	// These fail, as they should, for a folder that holds something.
-	_ = os.Remove(filepath.Join(dir, "logs"))
-	_ = os.Remove(dir)
-	return err
+	return run, err
 }
 
 // recorder keeps the output folder up to date with a run.
@@ -94,6 +73,8 @@ type recorder struct {
 	execution       *suites.Execution
 	started         time.Time
 	setUp, teardown time.Duration
+	// warned is true while saves fail.
+	warned bool
 }
 
 func (r *recorder) path(name string) string { return filepath.Join(r.session.options.OutDir, name) }
@@ -123,9 +104,7 @@ func (r *recorder) follow(ctx context.Context, done <-chan struct{}) {
 		ended, planned := r.execution.Progress()
 		if ended != saved {
 			saved = ended
-			if err := r.snapshot(ctx).Write(r.path(results.FileName)); err != nil {
-				progress(err.Error())
-			}
+			r.saveOrWarn(ctx)
 		}
 		if time.Since(said) >= progressPeriod {
 			said = time.Now()
@@ -151,6 +130,15 @@ func (r *recorder) snapshot(ctx context.Context) *results.Run {
 }
 
 func seconds(d time.Duration) float64 { return d.Round(100 * time.Millisecond).Seconds() }
+
+// saveOrWarn lets the run go on: the teardown may free the space that the last save needs.
+func (r *recorder) saveOrWarn(ctx context.Context) {
+	err := r.snapshot(ctx).Write(r.path(results.FileName))
+	if err != nil && !r.warned {
+		r.session.options.Progress(err.Error())
+	}
+	r.warned = err != nil
+}
 
 func (r *recorder) save(run *results.Run) error {
 	if err := run.Write(r.path(results.FileName)); err != nil {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/moby/sys/atomicwriter"
@@ -62,8 +63,8 @@ func newSite(cacheDir, name string, record siteRecord) (*site, error) {
 	return s, s.save()
 }
 
-// siteNames lists the clusters that podproof has made and not removed.
-func siteNames(cacheDir string) ([]string, error) {
+// Clusters lists the clusters that podproof has made and not removed.
+func Clusters(cacheDir string) ([]string, error) {
 	records, err := fs.Glob(os.DirFS(sitesDir(cacheDir)), "*/cluster.json")
 	for i, record := range records {
 		records[i] = filepath.Dir(record)
@@ -73,7 +74,7 @@ func siteNames(cacheDir string) ([]string, error) {
 
 // openSite locks an existing site, or returns errInUse.
 func openSite(cacheDir, name string) (*site, error) {
-	names, err := siteNames(cacheDir)
+	names, err := Clusters(cacheDir)
 	if err != nil {
 		return nil, fmt.Errorf("list podproof's clusters: %w", err)
 	}
@@ -135,11 +136,34 @@ func (s *site) remove(ctx context.Context) (err error) {
 		return err
 	}
 	if s.sandbox != nil {
+		if err := s.outlastStragglers(ctx); err != nil {
+			return err
+		}
 		if err := s.sandbox.Remove(ctx); err != nil {
 			return err
 		}
 	}
 	return os.RemoveAll(s.dir)
+}
+
+// outlastStragglers deals with the engine commands that kind started for a killed run. One may yet create a node.
+func (s *site) outlastStragglers(ctx context.Context) error {
+	const patience = 30 * time.Second
+	waiting, stop := context.WithTimeout(ctx, patience)
+	defer stop()
+	for {
+		// Asked first, so that the last deletion follows the last process.
+		idle, err := s.sandbox.Idle(ctx)
+		if err = errors.Join(err, s.kind.Delete(ctx)); err != nil || idle {
+			return err
+		}
+		select {
+		case <-waiting.Done():
+			// What stays this long is not kind's: a user's shell, say.
+			return nil
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
 }
 
 // howToReach tells the user of a kept cluster what to do with it.

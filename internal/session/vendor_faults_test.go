@@ -91,3 +91,32 @@ func TestLiveVendorFaults(t *testing.T) {
 		})
 	}
 }
+
+// TestLiveFaultOnAVendorsCluster meets what only someone else's cluster can do to a run.
+func TestLiveFaultOnAVendorsCluster(t *testing.T) {
+	skipUnlessSelftest(t)
+	l := newVendorLab(t, vendorDriver{Name: "first"}, false)
+	l.apply(t, l.write(t, "classes.yaml", `
+{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: unserved}, provisioner: absent.vendor.example}
+---
+{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: refused}, provisioner: first.vendor.example, parameters: {colour: blue}}
+`))
+	impatient := l.write(t, "impatient.yaml", "timeouts: {provision: 10s}")
+	for name, fault := range map[string]struct {
+		args  []string
+		cause string
+	}{
+		// The lab has no route out. The default patience is five minutes, for each case.
+		"no-image":          {onClass(l.asAccount, "first", "--image", "shell=mirror.example/absent:v1"), "the node cannot get its image: ImagePullBackOff.*Failed to pull"},
+		"claim-refused":     {onClass(l.asAccount, "refused"), "ProvisioningFailed.*colour"},
+		"claim-never-binds": {onClass(l.asAccount, "unserved", "--driver", impatient), "ExternalProvisioning.*absent.vendor.example"},
+	} {
+		l.step(t, name, func(t *testing.T, g *gomega.WithT) {
+			e := l.run(t, fault.args...)
+			g.Expect(e.code).To(gomega.Equal(ExitBroken))
+			g.Expect(e.ids(results.Pass)).To(gomega.BeEmpty())
+			g.Expect(e.results().Cases[0]).To(gomega.And(gomega.HaveField("Verdict", results.Error), gomega.HaveField("Reason", gomega.MatchRegexp(fault.cause))))
+			g.Expect(e.results().Cases[0].Reason).NotTo(gomega.ContainSubstring("after 5m"), "the cause was final")
+		})
+	}
+}
