@@ -33,6 +33,8 @@ func (c choice[T]) Set(word string) error {
 	return nil
 }
 
+func (c choice[T]) words() []string { return strings.Split(c.Type(), "|") }
+
 func join[T ~string](words []T, separator string) string {
 	plain := make([]string, len(words))
 	for i, word := range words {

@@ -20,7 +20,12 @@ type imageRow struct {
 }
 
 func imagesCommand() *cobra.Command {
-	command := &cobra.Command{Use: "images", Short: "List every image that a run can pull, to mirror them", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use:     "images",
+		Short:   "List every image that a run can pull, to mirror them",
+		Example: "  podproof images --k8s 1.34\n  podproof images --registry mirror.example -o json",
+		Args:    cobra.NoArgs,
+	}
 	var minor string
 	addKubernetesFlag(command.Flags(), &minor)
 	imagePath, output := addImagesFlag(command.Flags()), addFormatFlag(command.Flags())

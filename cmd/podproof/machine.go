@@ -16,7 +16,12 @@ import (
 )
 
 func doctorCommand() *cobra.Command {
-	command := &cobra.Command{Use: "doctor", Short: "Check that this machine can do a default run, and name each fix", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use:     "doctor",
+		Short:   "Check that this machine can do a default run, and name each fix",
+		Example: "  podproof doctor\n  podproof doctor --images local -o json",
+		Args:    cobra.NoArgs,
+	}
 	var emulation session.Emulation
 	addEmulationFlag(command.Flags(), &emulation)
 	imagePath, output := addImagesFlag(command.Flags()), addFormatFlag(command.Flags())
@@ -77,7 +82,12 @@ func cleanupCommand() *cobra.Command {
 }
 
 func versionCommand() *cobra.Command {
-	command := &cobra.Command{Use: "version", Short: "Print podproof's version", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use:     "version",
+		Short:   "Print podproof's version",
+		Example: "  podproof version -o json",
+		Args:    cobra.NoArgs,
+	}
 	output := addFormatFlag(command.Flags())
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *output == formatJSON {

@@ -63,15 +63,24 @@ func broken(err error) error {
 // catalogue gives the suites that the command offers.
 type catalogue func(scale.Options) []cases.Suite
 
-func execute(ctx context.Context, all catalogue, args []string, stdout, stderr io.Writer) int {
+func rootCommand(all catalogue) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "podproof",
-		Short:         "Show what Kubernetes pods really get: volume ownership, its cost, and name resolution",
+		Use:   "podproof",
+		Short: "Show what Kubernetes pods really get: volume ownership, its cost, and name resolution",
+		Example: `  podproof run --label-filter claims
+  podproof explain deploy/web -n shop
+  source <(podproof completion bash)`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.AddCommand(withBaseline(runCommand(all)), listCommand(all), showCommand(all), explainCommand(), reportCommand(), diffCommand(),
 		doctorCommand(), imagesCommand(), cleanupCommand(), versionCommand())
+	addCompletions(root, all)
+	return root
+}
+
+func execute(ctx context.Context, all catalogue, args []string, stdout, stderr io.Writer) int {
+	root := rootCommand(all)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
