@@ -8,7 +8,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 export CGO_ENABLED := 0
 GOARCH ?= $(shell go env GOARCH)
 
-.PHONY: build setup run test test-nfs lint selftest bench check-go
+.PHONY: build setup run test test-nfs test-faults test-flakes test-install dist lint selftest bench check-go
 
 build: check-go
 	go build -o bin/podproof ./cmd/podproof
@@ -33,6 +33,20 @@ test: build
 test-nfs: build
 	@hack/bootstrap.sh
 	bin/podproof run --strict --label-filter nfs --files 1000 --ladder-nfs-budget 10m
+
+# These three need the lab, and the machine to themselves.
+test-faults: setup
+	PODPROOF_LIVE=1 go test -count=1 -timeout 2h -v -run Fault ./test
+	PODPROOF_LIVE=1 PODPROOF_SELFTEST=1 go test -count=1 -timeout 30m -run LiveFault ./internal/session
+
+test-flakes: setup
+	PODPROOF_LIVE=1 go test -count=1 -timeout 4h -v -run Steady ./test
+
+test-install: setup
+	PODPROOF_LIVE=1 go test -count=1 -timeout 1h -v -run Install ./test
+
+dist: check-go
+	hack/dist.sh
 
 lint: $(GOLANGCI_LINT)
 	go vet ./...

@@ -1,0 +1,115 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/podproof/podproof/framework/results"
+)
+
+// The tree takes seconds to make and to walk.
+var ladder = []string{"run", "--files", "200000", "--ladder-budget", "0", "--focus", "scale/local/always/200000"}
+
+var moments = map[string]func(*user) *command{
+	"image-build": func(u *user) *command {
+		u.cacheDir = u.t.TempDir()
+		c := u.start(ladder...)
+		c.await("packages were unpacked", func() bool {
+			_, found := findProcess(func(p hostProcess) bool { return p.startedBy(u) && strings.Contains(p.line, "dpkg --") })
+			return found
+		})
+		return c
+	},
+	"node-start": func(u *user) *command {
+		c := u.start(ladder...)
+		name := c.cluster()
+		c.await("the engine made a node", func() bool {
+			_, found := findProcess(func(p hostProcess) bool { return strings.Contains(p.line, "podman run --name "+name) })
+			return found
+		})
+		return c
+	},
+	"cluster-start": func(u *user) *command {
+		c := u.start(ladder...)
+		c.await("the API server started", inNode("kube-apiserver --"))
+		return c
+	},
+	"seeding": func(u *user) *command {
+		c := u.start(ladder...)
+		c.awaitSaying("ladder on local: 200,000 files")
+		c.await("files were made", inNode("xargs -r -P"))
+		return c
+	},
+	"walk": func(u *user) *command {
+		c := u.start(ladder...)
+		c.awaitSaying("ladder on local: 200,000 files")
+		c.await("the kubelet walked", walking)
+		return c
+	},
+}
+
+func inNode(words string) func() bool {
+	return func() bool {
+		_, found := findProcess(func(p hostProcess) bool { return strings.Contains(p.line, words) && p.contained() })
+		return found
+	}
+}
+
+// walking reports whether the kubelet has changed some of the tree's directories, and not all.
+func walking() bool {
+	kubelet, _ := findProcess(func(p hostProcess) bool { return strings.Contains(p.line, "bin/kubelet --") && p.contained() })
+	entries, _ := filepath.Glob(kubelet.path("root/var/lib/kubelet/pods/*/volumes/kubernetes.io~local-volume/*/*"))
+	var groups []uint32
+	for _, entry := range entries {
+		if info, err := os.Stat(entry); err == nil && info.IsDir() {
+			groups = append(groups, info.Sys().(*syscall.Stat_t).Gid)
+		}
+	}
+	return len(groups) > 100 && slices.Min(groups) != slices.Max(groups)
+}
+
+var unjudged = And(HaveField("Complete", false), HaveField("Cases", HaveEach(HaveField("Verdict", results.NotRun))))
+
+func TestFaultCtrlC(t *testing.T) {
+	for name, reach := range moments {
+		t.Run(name, func(t *testing.T) {
+			c := reach(newUser(t))
+			c.pressCtrlC()
+			c.exits(130)
+			c.Expect(c.said()).To(ContainSubstring("interrupted"))
+			c.Expect(c.results()).To(And(HaveField("Interrupted", true), unjudged))
+		})
+	}
+}
+
+func TestFaultKill(t *testing.T) {
+	for name, reach := range moments {
+		t.Run(name, func(t *testing.T) {
+			c := reach(newUser(t))
+			c.Expect(c.process.Process.Kill()).To(Succeed())
+			c.exits(-1)
+			c.Expect(c.results()).To(unjudged)
+			c.run("cleanup").exits(0)
+		})
+	}
+}
+
+func TestFaultSecondCtrlC(t *testing.T) {
+	c := newUser(t).start("run", "--focus", "fsgroup/volume/*", "--label-filter", "!nfs")
+	c.await("a result was saved", func() bool { return strings.Contains(c.said(), "running") && c.results().Count(results.Pass) > 0 })
+	c.pressCtrlC()
+	c.awaitSaying("Ctrl-C again")
+	c.pressCtrlC()
+	c.exits(130)
+	c.Expect(c.said()).To(ContainSubstring("`podproof cleanup` removes what is left"))
+	c.Expect(c.results().Count(results.Pass)).NotTo(BeZero(), "the cases that had ended")
+	cleanup := c.run("cleanup")
+	cleanup.exits(0)
+	c.Expect(cleanup.said()).To(ContainSubstring("removing cluster " + c.cluster()))
+}
