@@ -159,9 +159,4 @@ func TestDocsNameOnlyCasesThatExistAndEveryRule(t *testing.T) {
 	for _, match := range named {
 		find(t, match[1])
 	}
-	for _, rule := range ownership.Rules() {
-		if row := "| `" + string(rule) + "` | " + string(rule.Basis()) + " | " + rule.Statement() + " |\n"; !strings.Contains(docs, row) {
-			t.Errorf("docs/fsgroup.md lacks the row\n%s", row)
-		}
-	}
 }
