@@ -24,6 +24,21 @@ linters:
           deny:
             - pkg: github.com/onsi
               desc: framework returns errors; only suites assert
+        framework-imports-no-suite:
+          files: ["**/framework/**"]
+          deny:
+            - {pkg: github.com/podproof/podproof/suites, desc: suites are written with the framework}
+        only-a-session-makes-clusters:
+          files: ["**/framework/**", "**/suites/**", "**/internal/**", "!**/internal/session/**", "!$test"]
+          deny:
+            - {pkg: github.com/podproof/podproof/internal/lab$, desc: the lab stays in its corner}
+            - {pkg: github.com/podproof/podproof/internal/session, desc: it stands above all but the command}
+        reports-need-only-results:
+          files: ["**/internal/report/**", "**/internal/diff/**", "**/internal/runs/**", "**/framework/results/**", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: results.json is the only source of a report}
+            - {pkg: github.com/podproof/podproof/framework/cluster, desc: results.json is the only source of a report}
+            - {pkg: github.com/podproof/podproof/suites, desc: results.json is the only source of a report}
         rules-import-no-client:
           files: ["**/framework/rules/**", "!$test"]
           deny:
