@@ -34,7 +34,7 @@ test-nfs: build
 	@hack/bootstrap.sh
 	bin/podproof run --strict --label-filter nfs --files 1000 --ladder-nfs-budget 10m
 
-# These three need the lab, and the machine to themselves.
+# These three need the lab. The first counts what is left on the machine, so no other run may be active.
 test-faults: setup
 	PODPROOF_LIVE=1 go test -count=1 -timeout 2h -v -run Fault ./test
 	PODPROOF_LIVE=1 PODPROOF_SELFTEST=1 go test -count=1 -timeout 30m -run LiveFault ./internal/session

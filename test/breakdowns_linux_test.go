@@ -27,7 +27,7 @@ func (c *command) awaitMounts() {
 }
 
 func TestFaultNFSServerKilled(t *testing.T) {
-	c := newUser(t).start(onNFS...)
+	c := newTidyUser(t).start(onNFS...)
 	c.awaitMounts()
 	c.doOnControlPlane("pkill -KILL ganesha.nfsd")
 	c.breaksWith("the NFS server exited with 137")
@@ -35,7 +35,7 @@ func TestFaultNFSServerKilled(t *testing.T) {
 }
 
 func TestFaultNFSServerDeleted(t *testing.T) {
-	c := newUser(t).start(onNFS...)
+	c := newTidyUser(t).start(onNFS...)
 	c.awaitMounts()
 	c.doOnControlPlane("kubectl delete pods -A -l app=nfs-server --wait=false")
 	c.breaksWith("the NFS server was deleted")
@@ -43,7 +43,7 @@ func TestFaultNFSServerDeleted(t *testing.T) {
 }
 
 func TestFaultEmulatedNodeDies(t *testing.T) {
-	c := newUser(t).start(onNFS...)
+	c := newTidyUser(t).start(onNFS...)
 	c.awaitMounts()
 	qemu, found := findProcess(func(p hostProcess) bool {
 		return strings.HasPrefix(p.line, "qemu-system") && strings.Contains(p.line, c.cluster())
@@ -68,7 +68,7 @@ func (c *command) keptIsClean() {
 }
 
 func TestFaultInAKeptCluster(t *testing.T) {
-	kept := newUser(t).keep("--focus", "fsgroup/volume/empty-dir")
+	kept := newTidyUser(t).keep("--focus", "fsgroup/volume/empty-dir")
 	reuse := append(onDirectory, "--reuse", kept.cluster())
 
 	t.Run("driver-crashes", func(t *testing.T) {

@@ -33,13 +33,13 @@ func (c *command) refusesBeforeAnyCluster(code int, cause string) {
 }
 
 func TestFaultUnwritableOutput(t *testing.T) {
-	u := newUser(t)
+	u := newTidyUser(t)
 	u.run(append(oneCase, "--out", u.smallDisk(syscall.MS_RDONLY))...).refusesBeforeAnyCluster(2, "read-only file system.*--out")
 }
 
 func TestFaultFullDisk(t *testing.T) {
 	t.Run("output-before", func(t *testing.T) {
-		u := newUser(t)
+		u := newTidyUser(t)
 		disk := u.smallDisk(0)
 		u.fill(disk)
 		c := u.run(append(oneCase, "--out", filepath.Join(disk, "out"))...)
@@ -47,14 +47,14 @@ func TestFaultFullDisk(t *testing.T) {
 		u.Expect(c.out).NotTo(BeAnExistingFile())
 	})
 	t.Run("cache-before", func(t *testing.T) {
-		u := newUser(t)
+		u := newTidyUser(t)
 		u.cacheDir = u.smallDisk(0)
 		c := u.run(oneCase...)
 		c.refusesBeforeAnyCluster(3, `disk: 0\.0 GiB free`)
 		u.Expect(c.results().Count(results.Error)).To(Equal(1))
 	})
 	t.Run("output-meanwhile", func(t *testing.T) {
-		u := newUser(t)
+		u := newTidyUser(t)
 		disk := u.smallDisk(0)
 		c := u.start(append(oneCase, "--out", disk)...)
 		c.cluster()
@@ -69,7 +69,7 @@ func TestFaultFullDisk(t *testing.T) {
 
 // Two runs meet the same half-written entry, so they also race to build it.
 func TestFaultTwoRunsOnAHalfWrittenCache(t *testing.T) {
-	u := newUser(t)
+	u := newTidyUser(t)
 	archives := must(filepath.Glob(filepath.Join(u.cacheDir, "lab", "system-images-*", "control-plane.tar")))
 	if len(archives) == 0 {
 		u.run(oneCase...).exits(0)

@@ -43,16 +43,21 @@ type user struct {
 	cacheDir, workDir, tmp string
 }
 
-// newUser fails the test if the machine ends up holding anything that it did not hold before.
 func newUser(t *testing.T) *user {
 	t.Helper()
 	if os.Getenv("PODPROOF_LIVE") == "" {
 		t.Skip("set PODPROOF_LIVE=1 to create kind clusters")
 	}
-	u := &user{
+	return &user{
 		WithT: NewWithT(t), t: t, program: must(filepath.Abs(cmp.Or(os.Getenv("PODPROOF_BIN"), "../bin/podproof"))),
 		cacheDir: must(cache.Dir()), workDir: t.TempDir(), tmp: t.TempDir(),
 	}
+}
+
+// newTidyUser fails the test if the machine ends up holding anything that it did not hold before.
+func newTidyUser(t *testing.T) *user {
+	t.Helper()
+	u := newUser(t)
 	before := u.holdings()
 	t.Cleanup(func() {
 		defer func() {

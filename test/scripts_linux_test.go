@@ -35,7 +35,7 @@ ash "$@" | { output=$(cat); %s; }
 }
 
 func TestFaultScriptOutput(t *testing.T) {
-	kept := newUser(t).keep("--focus", "fsgroup/volume/empty-dir")
+	kept := newTidyUser(t).keep("--focus", "fsgroup/volume/empty-dir")
 	for name, fault := range map[string]struct{ filter, cause string }{
 		"nothing": {":", `\.sh in pod \S+: it printed nothing`},
 		"garbage": {`printf '\377\033[31m%s\n' "$RANDOM"`, `\.sh in pod \S+: its output is cut short or garbled`},

@@ -79,7 +79,7 @@ var unjudged = And(HaveField("Complete", false), HaveField("Cases", HaveEach(Hav
 func TestFaultCtrlC(t *testing.T) {
 	for name, reach := range moments {
 		t.Run(name, func(t *testing.T) {
-			c := reach(newUser(t))
+			c := reach(newTidyUser(t))
 			c.pressCtrlC()
 			c.exits(130)
 			c.Expect(c.said()).To(ContainSubstring("interrupted"))
@@ -91,7 +91,7 @@ func TestFaultCtrlC(t *testing.T) {
 func TestFaultKill(t *testing.T) {
 	for name, reach := range moments {
 		t.Run(name, func(t *testing.T) {
-			c := reach(newUser(t))
+			c := reach(newTidyUser(t))
 			c.Expect(c.process.Process.Kill()).To(Succeed())
 			c.exits(-1)
 			c.Expect(c.results()).To(unjudged)
@@ -101,7 +101,7 @@ func TestFaultKill(t *testing.T) {
 }
 
 func TestFaultSecondCtrlC(t *testing.T) {
-	c := newUser(t).start("run", "--focus", "fsgroup/volume/*", "--label-filter", "!nfs")
+	c := newTidyUser(t).start("run", "--focus", "fsgroup/volume/*", "--label-filter", "!nfs")
 	c.await("a result was saved", func() bool { return strings.Contains(c.said(), "running") && c.results().Count(results.Pass) > 0 })
 	c.pressCtrlC()
 	c.awaitSaying("Ctrl-C again")

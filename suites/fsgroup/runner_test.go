@@ -143,7 +143,7 @@ func TestEvenly(t *testing.T) {
 	}
 }
 
-func TestDocsNameOnlyCasesThatExistAndEveryRule(t *testing.T) {
+func TestDocsNameOnlyCasesThatExist(t *testing.T) {
 	var docs string
 	for _, page := range []string{"fsgroup.md", "fsgroup-upstream.md"} {
 		text, err := os.ReadFile("../../docs/" + page)
