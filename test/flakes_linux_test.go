@@ -13,7 +13,7 @@ import (
 )
 
 func TestSteadyNative(t *testing.T) {
-	repeat(t, 20, 5, "--suite", "fsgroup,dns", "--label-filter", "!nfs")
+	repeat(t, 20, 5, "--suite", "fsgroup,dns", "--label-filter", "!nfs && !disruptive")
 }
 
 func TestSteadyNFS(t *testing.T) { repeat(t, 3, 3, "--suite", "fsgroup", "--label-filter", "nfs") }

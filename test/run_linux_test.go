@@ -189,7 +189,7 @@ func (c *command) breaksWith(cause string) *results.Run {
 	c.Expect(run.Complete).To(BeFalse())
 	c.Expect(run.Count(results.Fail)).To(BeZero())
 	c.Expect(run.Cases).To(ContainElement(And(HaveField("Verdict", results.Error), HaveField("Reason", MatchRegexp(cause)))))
-	c.Expect(c.said()).To(MatchRegexp(cause))
+	c.Expect(c.said()).To(And(MatchRegexp(cause), Not(ContainSubstring("teardown:"))))
 	return run
 }
 
