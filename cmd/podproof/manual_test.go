@@ -78,3 +78,16 @@ func TestTheManualNamesOnlyWhatExists(t *testing.T) {
 	}
 	g.Expect(checked).To(gomega.BeNumerically(">", 50), "the pattern finds the manual's commands")
 }
+
+func TestTheManualsDriverFilesAreAccepted(t *testing.T) {
+	g, file := gomega.NewWithT(t), filepath.Join(t.TempDir(), "driver.yaml")
+	page, err := os.ReadFile("../../docs/driver-file.md")
+	examples := strings.Split(string(page), "```yaml\n")[1:]
+	g.Expect(examples, err).NotTo(gomega.BeEmpty())
+	for _, example := range examples {
+		example, _, _ = strings.Cut(example, "```")
+		g.Expect(os.WriteFile(file, []byte(example), 0o644)).To(gomega.Succeed())
+		code, _, stderr := podproof(t, suites.All, "list", "--driver", file)
+		g.Expect(code).To(gomega.BeZero(), stderr)
+	}
+}

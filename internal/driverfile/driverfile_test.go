@@ -202,15 +202,3 @@ func TestMistakesNameThePlaceAndTheRightSpelling(t *testing.T) {
 		})
 	}
 }
-
-func TestTheManualsExampleIsValid(t *testing.T) {
-	g := gomega.NewWithT(t)
-	page, err := os.ReadFile("../../docs/driver-file.md")
-	g.Expect(err).NotTo(gomega.HaveOccurred())
-	examples := strings.Split(string(page), "```yaml\n")[1:]
-	g.Expect(examples).NotTo(gomega.BeEmpty())
-	for _, example := range examples {
-		example, _, _ = strings.Cut(example, "```")
-		g.Expect(read(t, example)).NotTo(gomega.BeZero())
-	}
-}

@@ -36,11 +36,14 @@ type Outline struct {
 
 // DryRun makes every check that precedes a run on an existing cluster, and creates nothing.
 func DryRun(ctx context.Context, options Options, plan *suites.Plan) (Outline, error) {
+	s := newSession(options, plan)
 	if options.Existing == nil {
+		if _, err := s.kindConfig(); err != nil {
+			return Outline{}, InputError{err}
+		}
 		step := fmt.Sprintf("run %d cases on a kind cluster of podproof's own", len(plan.Cases()))
 		return Outline{Steps: []string{step}, Cases: plan.Cases()}, nil
 	}
-	s := newSession(options, plan)
 	if err := s.prepareVisit(ctx); err != nil {
 		return Outline{}, err
 	}
