@@ -159,7 +159,10 @@ func (c *command) awaitSaying(pattern string) []string {
 
 func (c *command) cluster() string {
 	c.t.Helper()
-	return c.awaitSaying(`(?:creating kind|kept) cluster (podproof-\w+)`)[1]
+	if at := slices.Index(c.process.Args, "--reuse"); at >= 0 {
+		return c.process.Args[at+1]
+	}
+	return c.awaitSaying(`creating kind cluster (podproof-\w+)`)[1]
 }
 
 func (c *command) pressCtrlC() {

@@ -20,8 +20,8 @@ var moments = map[string]func(*user) *command{
 	"image-build": func(u *user) *command {
 		u.cacheDir = u.t.TempDir()
 		c := u.start(ladder...)
-		c.await("packages were unpacked", func() bool {
-			_, found := findProcess(func(p hostProcess) bool { return p.startedBy(u) && strings.Contains(p.line, "dpkg --") })
+		c.await("packages were fetched", func() bool {
+			_, found := findProcess(func(p hostProcess) bool { return p.startedBy(u) && strings.Contains(p.line, "apt-get update") })
 			return found
 		})
 		return c

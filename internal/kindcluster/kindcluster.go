@@ -64,7 +64,31 @@ func (c *Cluster) Create(ctx context.Context, config *v1alpha4.Cluster, nodeImag
 
 // Delete removes the nodes and their volumes. A cluster that does not exist is no error.
 // On a busy host a killed node can take longer to flush its files than the engine waits, so Delete waits on.
-func (c *Cluster) Delete(ctx context.Context) error { return untilDead(ctx, c.deleteOnce) }
+func (c *Cluster) Delete(ctx context.Context) error {
+	if err := untilDead(ctx, c.deleteOnce); err != nil || c.engine.Name != engine.Podman {
+		return err
+	}
+	if err := c.deleteOrphanVolumes(ctx); err != nil {
+		return fmt.Errorf("delete the volumes of kind cluster %s: %w", c.name, err)
+	}
+	return nil
+}
+
+// Under Podman, kind makes a node's volume before the node and finds it by the node, so an interrupt in between orphans it.
+// Its label is the node's name.
+func (c *Cluster) deleteOrphanVolumes(ctx context.Context) error {
+	listing, err := c.engine.Output(ctx, nil, "volume", "ls", "--format", "{{.Name}} {{.Labels}}")
+	if err != nil {
+		return err
+	}
+	ours := regexp.MustCompile(`(?m)^(\S+) (?:map\[)?` + regexp.QuoteMeta(c.name) + `-(?:control-plane|worker)\d*[:=]true`)
+	for _, match := range ours.FindAllStringSubmatch(listing, -1) {
+		if _, err := c.engine.Output(ctx, nil, "volume", "rm", "--force", match[1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // What Podman and Docker say of a container that they have killed, and that has not gone yet.
 var stillDying = regexp.MustCompile(`did not die within timeout|did not receive an exit event`)

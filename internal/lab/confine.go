@@ -11,7 +11,7 @@ import (
 )
 
 // confined is a build step in mount and process namespaces of its own. Even if podproof is killed, it leaves no mount
-// inside the cache, and no child that goes on writing there.
+// inside the cache, and no child that goes on writing there. It ignores SIGTERM, so run it by process.OutputOrKill.
 func confined(ctx context.Context, words ...string) *exec.Cmd {
 	wrapper := []string{"--pdeathsig", "KILL", "unshare", "--mount", "--pid", "--kill-child", "--mount-proc"}
 	return exec.CommandContext(ctx, "setpriv", slices.Concat(wrapper, words)...)
@@ -24,6 +24,6 @@ func outputIn(dir string, command *exec.Cmd) (string, error) {
 		return "", err
 	}
 	command.Env = append(command.Environ(), "TMPDIR="+temporary, "GOTMPDIR="+temporary)
-	output, err := process.Output(command)
+	output, err := process.OutputOrKill(command)
 	return output, errors.Join(err, os.RemoveAll(temporary))
 }

@@ -90,7 +90,7 @@ func buildDisk(ctx context.Context, dir string, layers []string, list []images.I
 	defer func() { _ = archive.Close() }()
 	prepare := confined(ctx, "unshare", "--net", "chroot", root, "/usr/local/lib/podproof/prepare-disk")
 	prepare.Stdin, prepare.Env = archive, []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
-	if err := process.Run(prepare); err != nil {
+	if _, err := process.OutputOrKill(prepare); err != nil {
 		return fmt.Errorf("unpack the images: %w", err)
 	}
 	if err := os.Rename(filepath.Join(root, "initramfs"), filepath.Join(dir, "initramfs")); err != nil {

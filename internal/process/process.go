@@ -20,7 +20,12 @@ const (
 
 // Output runs a command made by exec.CommandContext and returns its standard output without the final newline,
 // unless the caller has sent that elsewhere. Its error quotes the end of the standard error.
-func Output(command *exec.Cmd) (string, error) {
+func Output(command *exec.Cmd) (string, error) { return output(command, syscall.SIGTERM) }
+
+// OutputOrKill is Output for a program that has nothing to undo when it is cancelled.
+func OutputOrKill(command *exec.Cmd) (string, error) { return output(command, syscall.SIGKILL) }
+
+func output(command *exec.Cmd, onCancel syscall.Signal) (string, error) {
 	var stdout, stderr strings.Builder
 	if command.Stdout == nil {
 		command.Stdout = &stdout
@@ -32,7 +37,7 @@ func Output(command *exec.Cmd) (string, error) {
 	// To the kernel the parent is the thread that started the program, so that thread must last.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGTERM) }
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, onCancel) }
 	command.WaitDelay = exitGrace
 	if err := command.Run(); err != nil {
 		lines := strings.Split(strings.TrimSpace(stderr.String()), "\n")
