@@ -26,7 +26,8 @@ func modesOf(s subject, volume *corev1.Volume, v *Volume) *Modes {
 		return &Modes{Entries: map[string]string{ownership.Root: tree[ownership.Root].String()}}
 	case plugin.HoldsContent():
 		items := itemsOf(volume)
-		tree := ownership.Project(s.settings, plugin, items).Tree
+		// Versions differ only in the owner of a symlink, and none is shown.
+		tree := ownership.Project(anyKubelet[0], s.settings, plugin, items).Tree
 		entries := map[string]string{ownership.Root: tree[ownership.Root].String()}
 		for _, item := range items {
 			entries[item.Path] = tree[path.Join(ownership.Generation, item.Path)].String()

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/podproof/podproof/framework/observe"
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/framework/rules/ownership"
@@ -86,17 +88,17 @@ func (e *experiment) predict(settings []setting) []prediction {
 func (m *model) mount(at int) ownership.Result {
 	pod := m.Steps[at].Pod.forRules()
 	if m.Volume.Plugin.HoldsContent() {
-		return m.Volume.project(pod)
+		return m.Volume.project(m.settings[at].kubelet, pod)
 	}
 	return ownership.Mount(m.settings[at].kubelet, pod, m.settings[at].volume, m.tree)
 }
 
-func (v volume) project(pod ownership.Pod) ownership.Result {
+func (v volume) project(kubelet *version.Version, pod ownership.Pod) ownership.Result {
 	items := make([]ownership.Item, len(v.Items))
 	for i, it := range v.Items {
 		items[i] = ownership.Item{Path: it.Path, Mode: cmp.Or(it.Mode, v.DefaultMode, 0o644), Token: it.From == fromToken}
 	}
-	return ownership.Project(pod, v.Plugin, items)
+	return ownership.Project(kubelet, pod, v.Plugin, items)
 }
 
 func (m *model) start(at int) {
@@ -140,7 +142,7 @@ func (m *model) look(at int, moment string, written int, result ownership.Result
 	s := m.Steps[at]
 	p := prediction{view: view{step: at, moment: moment, more: results.Facts{}}, rules: result.Rules, unwalked: m.tree}
 	if m.Volume.Plugin.HoldsContent() {
-		p.unwalked = m.Volume.project(ownership.Pod{RunAsUser: s.Pod.RunAsUser}).Tree
+		p.unwalked = m.Volume.project(m.settings[at].kubelet, ownership.Pod{RunAsUser: s.Pod.RunAsUser}).Tree
 	}
 	if !result.Blocked {
 		whole := s.Mount.SubPath == ""

@@ -4,6 +4,7 @@ import (
 	"path"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 // Generation stands in a Tree for the directory, named after the time, in which the kubelet keeps a volume's content.
@@ -28,7 +29,7 @@ type Item struct {
 }
 
 // Project predicts a volume that holds content, both when it is first written and after each update.
-func Project(pod Pod, plugin Plugin, items []Item) Result {
+func Project(kubelet *version.Version, pod Pod, plugin Plugin, items []Item) Result {
 	result := Result{Tree: NewEmptyDir(plugin != ConfigMap), Rules: []Rule{NoFSGroup}}
 	if pod.FSGroup != nil {
 		result.Rules = []Rule{ContentWalked}
@@ -59,7 +60,12 @@ func Project(pod Pod, plugin Plugin, items []Item) Result {
 			top = path.Dir(top)
 			add(path.Join(Generation, top), directory)
 		}
-		add(top, link)
+		visible := link
+		// Kubernetes pull request 137332. Where a token shares a directory with other items, the kubelet's order decides.
+		if since(kubelet, tokenLinkSince) {
+			visible.UID = file.UID
+		}
+		add(top, visible)
 	}
 	return result
 }

@@ -161,10 +161,10 @@ func TestProject(t *testing.T) {
 		"..timestamp": "0:2000 2755", "..timestamp/a": "0:2000 2755",
 		"..timestamp/key": "0:2000 0440", "..timestamp/a/b": "0:2000 0640", "..timestamp/plain": "0:2000 0644",
 	}
-	if diff := cmp.Diff(want, listing(Project(always, Secret, items).Tree)); diff != "" {
+	if diff := cmp.Diff(want, listing(Project(v134, always, Secret, items).Tree)); diff != "" {
 		t.Error(diff)
 	}
-	if got := Project(always, ConfigMap, items).Tree[Root].String(); got != "0:2000 2777" {
+	if got := Project(v134, always, ConfigMap, items).Tree[Root].String(); got != "0:2000 2777" {
 		t.Errorf("configMap root: got %s", got)
 	}
 }
@@ -174,8 +174,18 @@ func TestToken(t *testing.T) {
 	for want, pod := range map[string]Pod{
 		"0:0 0644": {}, "1001:0 0600": {RunAsUser: user}, "0:2000 0640": always, "1001:2000 0640": {FSGroup: always.FSGroup, RunAsUser: user},
 	} {
-		if got := Project(pod, Projected, []Item{{Path: "token", Mode: 0o644, Token: true}}).Tree["..timestamp/token"].String(); got != want {
+		if got := Project(v134, pod, Projected, []Item{{Path: "token", Mode: 0o644, Token: true}}).Tree["..timestamp/token"].String(); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestATokensLinkFollowsItsOwnerFrom136(t *testing.T) {
+	pod, items := Pod{RunAsUser: new(int64(1001))}, []Item{{Path: "token", Token: true}, {Path: "ca.crt"}}
+	for kubelet, want := range map[string][2]int64{"1.35.8": {0, 0}, "1.36.0": {1001, 0}} {
+		tree := Project(version.MustParseGeneric(kubelet), pod, Projected, items).Tree
+		if got := [2]int64{tree["token"].UID, tree["ca.crt"].UID}; got != want {
+			t.Errorf("%s: the links of token and ca.crt belong to %v, want %v", kubelet, got, want)
 		}
 	}
 }

@@ -67,7 +67,7 @@ var descriptions = []description{
 	{EmptyDirWalked, documented, "An emptyDir gets the group and setgid once, while it is empty."},
 	{ContentWalked, current, "configMap, secret, downwardAPI and projected files get the group and gain 0440, their directories 2550."},
 	{ContentRewalked, current, "Content that changes under a running pod is written anew and walked again."},
-	{TokenOwner, current, "A token is written 0600 if the pod has an fsGroup or one runAsUser for all containers, and belongs to that user."},
+	{TokenOwner, current, "A token is written 0600 if the pod has an fsGroup or one runAsUser for all containers, and belongs to that user. From Kubernetes 1.36, so does its symlink."},
 	{LocalWalked, current, "A local PV is walked, though it is made by hand."},
 	{LocalInUse, current, "A local PV that another pod has mounted is not walked; if its group differs, the pod gets the event AlreadyMountedVolume."},
 	{LocalCutShort, current, "A local PV whose walk is cut short is found mounted on the next try, and the pod starts with the walk unfinished."},
@@ -127,6 +127,7 @@ var (
 	policyMutableSince  = version.MajorMinor(1, 30)
 	rwopSince           = version.MajorMinor(1, 32)
 	progressEventsSince = version.MajorMinor(1, 33)
+	tokenLinkSince      = version.MajorMinor(1, 36)
 	newestKnown         = version.MajorMinor(1, 37)
 )
 
