@@ -1,6 +1,7 @@
 package test
 
 import (
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -66,7 +67,7 @@ func (c *command) keptIsClean() {
 
 func TestFaultInAKeptCluster(t *testing.T) {
 	kept := newTidyUser(t).keep("--focus", "fsgroup/volume/empty-dir")
-	reuse := append(onDirectory, "--reuse", kept.cluster())
+	reuse := slices.Concat(onDirectory, []string{"--reuse", kept.cluster()})
 
 	t.Run("driver-crashes", func(t *testing.T) {
 		c := kept.in(t).start(reuse...)
