@@ -34,6 +34,10 @@ func TestLiveVendor(t *testing.T) {
 	g.Expect(unprepared.code).To(gomega.Equal(ExitBroken))
 	g.Expect(unprepared.stderr).To(gomega.ContainSubstring("may not:\n  patch persistentvolumes, to have the volumes of a Retain class deleted\ndeploy"))
 	l.apply(t, "../../deploy/rbac-retain.yaml")
+	// The binder may get to it only at its next sync, and a step would take that write for podproof's.
+	g.Eventually(func() (*corev1.PersistentVolumeClaim, error) {
+		return l.admin.API.CoreV1().PersistentVolumeClaims("podproof").Get(t.Context(), "theirs", metav1.GetOptions{})
+	}).WithTimeout(2 * time.Minute).WithPolling(200 * time.Millisecond).Should(gomega.HaveField("Status.Phase", corev1.ClaimBound))
 
 	l.step(t, "refusals", l.refusals)
 	l.step(t, "whole", l.wholeRun)
