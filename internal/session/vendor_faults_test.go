@@ -99,7 +99,7 @@ func TestLiveFaultOnAVendorsCluster(t *testing.T) {
 	l.apply(t, l.write(t, "classes.yaml", `
 {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: unserved}, provisioner: absent.vendor.example}
 ---
-{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: refused}, provisioner: first.vendor.example, parameters: {colour: blue}}
+{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: refused}, provisioner: first.vendor.example}
 `))
 	impatient := l.write(t, "impatient.yaml", "timeouts: {provision: 10s}")
 	for name, fault := range map[string]struct {
@@ -108,7 +108,7 @@ func TestLiveFaultOnAVendorsCluster(t *testing.T) {
 	}{
 		// The lab has no route out. The default patience is five minutes, for each case.
 		"no-image":          {onClass(l.asAccount, "first", "--image", "shell=mirror.example/absent:v1"), "the node cannot get its image: ImagePullBackOff.*Failed to pull"},
-		"claim-refused":     {onClass(l.asAccount, "refused"), "ProvisioningFailed.*colour"},
+		"claim-refused":     {onClass(l.asAccount, "refused"), "the provisioner refuses the claim.*server and share are required"},
 		"claim-never-binds": {onClass(l.asAccount, "unserved", "--driver", impatient), "ExternalProvisioning.*absent.vendor.example"},
 	} {
 		l.step(t, name, func(t *testing.T, g *gomega.WithT) {
