@@ -21,9 +21,8 @@ const (
 // and holds new requests until the server is back, so that the teardown can still remove what the run made.
 type outages struct {
 	// ready asks the server, by a client that outages does not wrap. Its error means that there was no answer at all.
-	ready    func(context.Context) (bool, error)
-	report   func(BreakdownError)
-	patience time.Duration
+	ready  func(context.Context) (bool, error)
+	report func(BreakdownError)
 
 	// probing lets one failed request ask, while the others wait for what it learns.
 	probing sync.Mutex
@@ -41,7 +40,7 @@ func newOutages(config *rest.Config, report func(BreakdownError)) (*outages, err
 	if err != nil {
 		return nil, err
 	}
-	return &outages{report: report, patience: outagePatience, ready: func(ctx context.Context) (bool, error) {
+	return &outages{report: report, ready: func(ctx context.Context) (bool, error) {
 		return askReady(ctx, client, server)
 	}}, nil
 }
@@ -91,7 +90,7 @@ func (o *outages) suspect(ctx context.Context) {
 func (o *outages) awaitReturn(ctx context.Context, over chan struct{}) {
 	defer close(over)
 	// If the server stays away, over stays set and closed, so that each request fails at once and holds up nothing.
-	if Poll(ctx, o.patience, func(ctx context.Context) (bool, error) {
+	if Poll(ctx, outagePatience, func(ctx context.Context) (bool, error) {
 		ready, _ := o.ready(ctx) // No answer is what is expected.
 		return ready, nil
 	}) == nil {

@@ -28,7 +28,7 @@ func (s *flakyServer) RoundTrip(*http.Request) (*http.Response, error) {
 // watched returns a function that makes a request, and says how long that took.
 func (s *flakyServer) watched(t *testing.T) func() (time.Duration, error) {
 	transport := (&outages{
-		patience: outagePatience, report: func(BreakdownError) { s.reports.Add(1) },
+		report: func(BreakdownError) { s.reports.Add(1) },
 		ready: func(context.Context) (bool, error) {
 			if s.away.Load() {
 				return false, errors.New("connection refused")
