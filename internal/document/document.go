@@ -15,15 +15,6 @@ import (
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
-// Limits bound what one file can cost.
-type Limits struct {
-	Bytes int64
-	// Depth is how deep lists and mappings may nest.
-	Depth int
-	// Values counts keys, scalars, lists and mappings, with every alias expanded.
-	Values int
-}
-
 // Error is a fault in a file. Line is 0 if the fault lies in no one line.
 type Error struct {
 	File    string
@@ -74,7 +65,7 @@ func unreadable(path string, err error) error {
 // Parse gives the top node of each document that is not empty.
 func Parse(name string, data []byte, limits Limits) ([]Node, error) {
 	if int64(len(data)) > limits.Bytes {
-		return nil, Error{File: name, Problem: "it is larger than the limit of " + size(limits.Bytes)}
+		return nil, excessError{Error{File: name, Problem: "it is larger than the limit of " + size(limits.Bytes)}}
 	}
 	text, err := UTF8(name, data)
 	if err != nil {
@@ -92,41 +83,11 @@ func parse(name string, text []byte, limits Limits) ([]Node, error) {
 		return parseYAML(name, text, limits)
 	}
 	documents, err := parseJSON(name, text, limits)
-	if err != nil {
+	if err != nil && !isExcess(err) {
 		// YAML can start with a bracket too.
-		if asYAML, yamlErr := parseYAML(name, text, limits); yamlErr == nil {
-			return asYAML, nil
+		if asYAML, yamlErr := parseYAML(name, text, limits); yamlErr == nil || isExcess(yamlErr) {
+			return asYAML, yamlErr
 		}
 	}
 	return documents, err
-}
-
-func size(n int64) string {
-	if n%(1<<20) == 0 {
-		return fmt.Sprintf("%d MiB", n>>20)
-	}
-	return fmt.Sprintf("%d bytes", n)
-}
-
-// budget counts one file against its limits.
-type budget struct {
-	file   string
-	limits Limits
-	values int
-	bytes  int64
-}
-
-// spend accounts for one value with a text of the given length.
-func (b *budget) spend(line, depth, length int) error {
-	b.values++
-	b.bytes += int64(length)
-	switch {
-	case depth > b.limits.Depth:
-		return Error{b.file, line, fmt.Sprintf("it nests deeper than the limit of %d levels", b.limits.Depth)}
-	case b.values > b.limits.Values:
-		return Error{b.file, line, fmt.Sprintf("it expands to more than the limit of %d values", b.limits.Values)}
-	case b.bytes > b.limits.Bytes:
-		return Error{b.file, line, "it expands to more than the limit of " + size(b.limits.Bytes)}
-	}
-	return nil
 }

@@ -17,7 +17,7 @@ const templateHint = "; if this is a template, render it first"
 func parseYAML(name string, text []byte, limits Limits) ([]Node, error) {
 	// The library builds a whole document before it can be counted, so what must be too much is refused unread.
 	if bytes.Count(text, []byte("\n"))+bytes.Count(text, []byte(",")) > limits.Values {
-		return nil, Error{File: name, Problem: fmt.Sprintf("it has more lines and commas than the limit of %d values", limits.Values)}
+		return nil, excessError{Error{File: name, Problem: fmt.Sprintf("it has more lines and commas than the limit of %d values", limits.Values)}}
 	}
 	tops, err := loadYAML(text)
 	if err != nil {

@@ -80,8 +80,31 @@ func documentsAt(path string) ([]document.Node, error) {
 	return all, nil
 }
 
+// limitedFiles holds each file against the limits before kustomize gets it, which expands aliases without any.
+type limitedFiles struct {
+	filesys.FileSystem
+	// excess is kept, since kustomize buries an error in its own or passes over it.
+	excess error
+}
+
+func (f *limitedFiles) ReadFile(path string) ([]byte, error) {
+	data, err := f.FileSystem.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := limits.Check(path, data); err != nil {
+		f.excess = err
+		return nil, err
+	}
+	return data, nil
+}
+
 func kustomize(dir string) ([]document.Node, error) {
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
+	files := &limitedFiles{FileSystem: filesys.MakeFsOnDisk()}
+	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, dir)
+	if files.excess != nil {
+		return nil, files.excess
+	}
 	var text []byte
 	if err == nil {
 		text, err = built.AsYaml()

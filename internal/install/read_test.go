@@ -1,8 +1,10 @@
 package install
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/onsi/gomega"
@@ -53,4 +55,21 @@ func TestBadManifestsAndArchivesAreRefused(t *testing.T) {
 		g.Expect(Read(t.Context(), []string{filepath.Join(dir, file)}, nil)).Error().To(gomega.MatchError(gomega.ContainSubstring(want)))
 	}
 	g.Expect(Read(t.Context(), nil, []string{filepath.Join(dir, "images.tar")})).Error().To(gomega.MatchError(gomega.ContainSubstring("not a tar archive")))
+}
+
+func TestAKustomizationsFilesAreHeldToTheLimits(t *testing.T) {
+	aliases := "a0: &a0 [x, x, x, x, x, x, x, x, x]"
+	for i := 1; i <= 12; i++ {
+		aliases += fmt.Sprintf(", a%d: &a%[1]d [%s]", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
+	}
+	for name, files := range map[string]map[string]string{
+		"a resource":      {"kustomization.yaml": "resources: [a.yaml]", "a.yaml": class + "x: {" + aliases + "}"},
+		"in flow style":   {"kustomization.yaml": "resources: [a.yaml]", "a.yaml": "{kind: X, apiVersion: v1, metadata: {name: a}, " + aliases + "}"},
+		"the file itself": {"kustomization.yaml": "x: {" + aliases + "}"},
+	} {
+		gomega.NewWithT(t).Expect(Read(t.Context(), []string{folder(t, files)}, nil)).Error().
+			To(gomega.MatchError(gomega.MatchRegexp(`\.yaml:\d+: it expands to more than the limit`)), name)
+	}
+	generated := folder(t, map[string]string{"kustomization.yaml": "configMapGenerator: [{name: a, files: [blob]}]", "blob": "\x00\xff: ["})
+	gomega.NewWithT(t).Expect(Read(t.Context(), []string{generated}, nil)).Error().NotTo(gomega.HaveOccurred(), "a file that is no YAML")
 }
