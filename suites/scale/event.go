@@ -23,8 +23,6 @@ const (
 	usableWalkSeconds = 1
 )
 
-var progressEventSince = version.MajorMinor(1, 33)
-
 // awaitProgressEvent grows the tree until its walk should last long enough for the event, and walks it.
 func (l *ladder) awaitProgressEvent(ctx context.Context) error {
 	for files := max(l.files, pilotFiles); l.costs.walk*float64(l.files) < usableWalkSeconds && files <= maxFiles; files *= growthSpan {
@@ -62,9 +60,11 @@ func judgeEvent(s sample, kubelet *version.Version) cases.Outcome {
 		return cases.Outcome{Err: cluster.UnavailableError(fmt.Sprintf("the walk took %.0f s, too short to be sure of an event at 30 s", s.walk.seconds))}
 	}
 	seen := slices.ContainsFunc(s.events, func(line string) bool { return strings.HasPrefix(line, progressEvent+":") })
+	// The rule is the same for a local PV.
+	expected := ownership.ReportsProgress(kubelet, ownership.CSI)
 	return cases.Outcome{
 		Rule: string(ownership.ProgressEvents), Basis: ownership.ProgressEvents.Basis(), Events: s.events,
-		Expected: results.Facts{"event " + progressEvent: strconv.FormatBool(kubelet.AtLeast(progressEventSince))},
+		Expected: results.Facts{"event " + progressEvent: strconv.FormatBool(expected)},
 		Observed: results.Facts{"event " + progressEvent: strconv.FormatBool(seen)},
 	}
 }
