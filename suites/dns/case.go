@@ -44,30 +44,30 @@ const (
 // testCase is one experiment, as plain data. With neither Client nor DryRun it reads the pod's resolv.conf.
 type testCase struct {
 	cases.Info
-	Pod podSettings `json:"pod,omitzero"`
+	Pod podSettings
 	// DryRun only asks the API server whether it takes the pod.
-	DryRun bool            `json:"dryRun,omitempty"`
-	Client resolver.Client `json:"client,omitempty"`
-	Name   string          `json:"name,omitempty"`
+	DryRun bool
+	Client resolver.Client
+	Name   string
 	// AskClusterDNS names the cluster DNS on dig's command line, in a pod whose own nameserver is the node's.
-	AskClusterDNS bool `json:"askClusterDNS,omitempty"`
+	AskClusterDNS bool
 	// Repeat is how many lookups to time inside one process.
-	Repeat int `json:"repeat,omitempty"`
+	Repeat int
 	// Rule, if set, is the rule that the case exists to show. Meeting another is an error.
-	Rule string `json:"rule,omitempty"`
+	Rule string
 	// Expect, if set, is judged in place of what the rules predict.
-	Expect results.Facts `json:"expect,omitempty"`
+	Expect results.Facts
 }
 
 // podSettings are what a case asks of its pod. Cases that ask the same share one.
 type podSettings struct {
 	// Policy is empty in a case that is about the client. The pod then has ClusterFirst where the suite can read
 	// the cluster's DNS log, and elsewhere None, with the same search list and a server of the suite's own.
-	Policy      corev1.DNSPolicy `json:"dnsPolicy,omitempty"`
-	HostNetwork bool             `json:"hostNetwork,omitempty"`
-	Config      resolver.Conf    `json:"dnsConfig,omitzero"`
+	Policy      corev1.DNSPolicy
+	HostNetwork bool
+	Config      resolver.Conf
 	// NoUpstream gives the pod a server that cannot reach the outside world.
-	NoUpstream bool `json:"noUpstream,omitempty"`
+	NoUpstream bool
 }
 
 // group is the cases that share a pod.

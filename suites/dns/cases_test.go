@@ -1,7 +1,6 @@
 package dns
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -56,14 +55,6 @@ func TestCasesAreWellFormedData(t *testing.T) {
 		seen[c.ID] = true
 		if timed := c.Repeat > 0; timed != c.Has(cases.LabelSlow) || timed != c.Has(cases.LabelTimed) || timed && c.Repeat < 200 {
 			t.Errorf("%s repeats %d times with the labels %v", c.ID, c.Repeat, c.Labels)
-		}
-		var back testCase
-		text, err := json.Marshal(c)
-		if err == nil {
-			err = json.Unmarshal(text, &back)
-		}
-		if diff := cmp.Diff(c, back); err != nil || diff != "" {
-			t.Errorf("%s does not survive JSON: %v\n%s", c.ID, err, diff)
 		}
 	}
 }

@@ -7,10 +7,10 @@ import (
 
 // Conf is the content of a resolv.conf, or of a pod's dnsConfig.
 type Conf struct {
-	Nameservers []string `json:"nameservers,omitempty"`
-	Search      []string `json:"search,omitempty"`
+	Nameservers []string
+	Search      []string
 	// Options are written as in the file, such as "ndots:2". Their order means nothing.
-	Options []string `json:"options,omitempty"`
+	Options []string
 }
 
 // Parse reads a resolv.conf. Nameservers and options add up; the last search line wins.
