@@ -1,0 +1,51 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/podproof/podproof/internal/cache"
+	"github.com/podproof/podproof/internal/doctor"
+	"github.com/podproof/podproof/internal/session"
+	"github.com/podproof/podproof/suites/scale"
+)
+
+func doctorCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "doctor",
+		Short:   "Check that this machine can do a default run, and name each fix",
+		Example: "  podproof doctor\n  podproof doctor --images local -o json",
+		Args:    cobra.NoArgs,
+	}
+	var emulation session.Emulation
+	addEmulationFlag(command.Flags(), &emulation)
+	imagePath, output := addImagesFlag(command.Flags()), addFormatFlag(command.Flags())
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		path, err := imagePath()
+		if err != nil {
+			return err
+		}
+		cacheDir, err := cache.Dir()
+		if err != nil {
+			return broken(err)
+		}
+		path, why := path.Resolve(command.Context())
+		command.PrintErrf("images: %s, %s\n", path, why)
+		inLab := path == session.ImagesLocal
+		checks := doctor.Host(command.Context(), doctor.Needs{
+			Lab: inLab, EmulatedNode: inLab && emulation != session.EmulationOff,
+			Files: slices.Max(scale.DefaultOptions().Files), CacheDir: cacheDir,
+		})
+		if *output == formatJSON {
+			err = writeJSON(command.OutOrStdout(), checks)
+		} else {
+			err = doctor.Write(command.OutOrStdout(), checks)
+		}
+		if err == nil && doctor.Err(checks) != nil {
+			return exitError{code: session.ExitBroken}
+		}
+		return broken(err)
+	}
+	return command
+}
