@@ -165,8 +165,9 @@ func (c *command) cluster() string {
 	return c.awaitSaying(`creating kind cluster (podproof-\w+)`)[1]
 }
 
-func (c *command) pressCtrlC() {
-	c.Expect(syscall.Kill(-c.process.Process.Pid, syscall.SIGINT)).To(Succeed())
+// signal reaches the command's whole group.
+func (c *command) signal(sent syscall.Signal) {
+	c.Expect(syscall.Kill(-c.process.Process.Pid, sent)).To(Succeed())
 }
 
 // exits takes -1 for a process that was killed.

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"al.essio.dev/pkg/shellescape"
 	. "github.com/onsi/gomega"
 
 	"github.com/podproof/podproof/framework/results"
@@ -80,7 +81,7 @@ func TestFaultCtrlC(t *testing.T) {
 	for name, reach := range moments {
 		t.Run(name, func(t *testing.T) {
 			c := reach(newTidyUser(t))
-			c.pressCtrlC()
+			c.signal(syscall.SIGINT)
 			c.exits(130)
 			c.Expect(c.said()).To(ContainSubstring("interrupted"))
 			c.Expect(c.results()).To(And(HaveField("Interrupted", true), unjudged))
@@ -100,12 +101,33 @@ func TestFaultKill(t *testing.T) {
 	}
 }
 
+// A terminal that closes, and `timeout`, signal the whole group twice. That also ends the reader of the run's output.
+func TestFaultSignalTwiceThroughAPipe(t *testing.T) {
+	for name, sent := range map[string]syscall.Signal{"hang-up": syscall.SIGHUP, "timeout": syscall.SIGTERM} {
+		t.Run(name, func(t *testing.T) {
+			u := newTidyUser(t)
+			piped := filepath.Join(u.workDir, "piped")
+			script := "#!/bin/bash\nexec " + shellescape.Quote(u.program) + ` "$@" > >(cat) 2>&1`
+			u.Expect(os.WriteFile(piped, []byte(script), 0o755)).To(Succeed())
+			u.program = piped
+
+			c := moments["cluster-start"](u)
+			c.signal(sent)
+			c.await("the results were saved", func() bool { return c.results().Interrupted })
+			c.signal(sent)
+			c.exits(130)
+			c.Expect(c.results()).To(unjudged)
+			c.Expect(c.said()).NotTo(ContainSubstring("removing cluster"), "the pipe had a reader after all")
+		})
+	}
+}
+
 func TestFaultSecondCtrlC(t *testing.T) {
 	c := newTidyUser(t).start("run", "--focus", "fsgroup/volume/*", "--label-filter", "!nfs")
 	c.await("a result was saved", func() bool { return strings.Contains(c.said(), "running") && c.results().Count(results.Pass) > 0 })
-	c.pressCtrlC()
+	c.signal(syscall.SIGINT)
 	c.awaitSaying("Ctrl-C again")
-	c.pressCtrlC()
+	c.signal(syscall.SIGINT)
 	c.exits(130)
 	c.Expect(c.said()).To(ContainSubstring("`podproof cleanup` removes what is left"))
 	c.Expect(c.results().Count(results.Pass)).NotTo(BeZero(), "the cases that had ended")

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,7 +16,6 @@ import (
 	"github.com/podproof/podproof/internal/explain"
 	"github.com/podproof/podproof/internal/explain/objects"
 	"github.com/podproof/podproof/internal/runs"
-	"github.com/podproof/podproof/internal/session"
 )
 
 // explainFlags are the flags of explain, but for the format.
@@ -153,9 +151,6 @@ func (f *explainFlags) read(command *cobra.Command, targets []objects.Target) (*
 	set, err := objects.FromCluster(command.Context(), config, f.namespace, targets)
 	if _, absent := errors.AsType[objects.NotFoundError](err); absent {
 		return nil, err
-	}
-	if errors.Is(command.Context().Err(), context.Canceled) {
-		return nil, exitError{session.ExitInterrupted, err}
 	}
 	return set, broken(err)
 }

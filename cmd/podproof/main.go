@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -23,25 +21,7 @@ import (
 func main() {
 	// The client library logs every watch and stream that a teardown cuts off.
 	klog.SetLogger(logr.Discard())
-	os.Exit(execute(interruptible(), suites.All, os.Args[1:], os.Stdout, os.Stderr))
-}
-
-var errInterrupted = errors.New("interrupted")
-
-// interruptible ends its context at the first signal, and the process at the second.
-func interruptible() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		fmt.Fprintln(os.Stderr, "\ninterrupted: saving the results and tearing down; Ctrl-C again leaves at once")
-		cancel(errInterrupted)
-		<-signals
-		fmt.Fprintln(os.Stderr, "\n`podproof cleanup` removes what is left")
-		os.Exit(session.ExitInterrupted)
-	}()
-	return ctx
+	os.Exit(execute(context.Background(), suites.All, os.Args[1:], os.Stdout, os.Stderr))
 }
 
 // exitError carries an exit code. Any other error that a command returns is a fault in its input.
@@ -73,7 +53,7 @@ func rootCommand(all catalogue) *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(withBaseline(runCommand(all)), listCommand(all), showCommand(all), explainCommand(), reportCommand(), diffCommand(),
+	root.AddCommand(withBaseline(withSignals(runCommand(all))), listCommand(all), showCommand(all), explainCommand(), reportCommand(), diffCommand(),
 		doctorCommand(), imagesCommand(), cleanupCommand(), versionCommand())
 	addCompletions(root, all)
 	return root

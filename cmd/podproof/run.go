@@ -16,6 +16,7 @@ import (
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/cache"
+	"github.com/podproof/podproof/internal/document"
 	"github.com/podproof/podproof/internal/labdriver"
 	"github.com/podproof/podproof/internal/report"
 	"github.com/podproof/podproof/internal/session"
@@ -61,6 +62,9 @@ func runCommand(all catalogue) *cobra.Command {
 		}
 		if err := labdriver.CheckFault(options.Fault); err != nil {
 			return err
+		}
+		if len(*versions) > 1 && slices.Contains(slices.Concat(chosen.caseFiles, target.manifests, []string{target.driverFile}), document.Stdin) {
+			return errors.New("each version of --k8s reads its input anew, so name a file in place of -")
 		}
 		options.Progress = progressTo(command.ErrOrStderr())
 		plan, err := target.plan(command, chosen)

@@ -1,17 +1,14 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/spf13/pflag"
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/casefile"
-	"github.com/podproof/podproof/internal/document"
 	"github.com/podproof/podproof/suites"
 	"github.com/podproof/podproof/suites/scale"
 )
@@ -47,9 +44,6 @@ func (s *selector) suites() ([]cases.Suite, error) {
 	}
 	if len(s.caseFiles) == 0 {
 		return s.all(s.ladder), nil
-	}
-	if os.Getenv(childVariable) != "" && slices.Contains(s.caseFiles, document.Stdin) {
-		return nil, errors.New("each version of --k8s reads the cases anew, so --cases needs a file and not standard input")
 	}
 	return casefile.Read(s.caseFiles, os.Stdin, s.all(s.ladder), func(note string) { fmt.Fprintln(os.Stderr, note) })
 }
