@@ -3,6 +3,9 @@ package document
 import (
 	"errors"
 	"fmt"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // Limits bound what one file can cost.
@@ -25,9 +28,36 @@ func isExcess(err error) bool {
 }
 
 // Check is for a file that another library will read, and that need not be YAML: only a limit makes an error.
+// That library may read the file's strings as YAML in turn, as kustomize does a patch, so those are counted too.
 func (l Limits) Check(name string, data []byte) error {
-	if _, err := Parse(name, data, l); isExcess(err) {
+	documents, err := Parse(name, data, l)
+	if isExcess(err) {
 		return err
+	}
+	inline := budget{file: name, limits: l}
+	for _, top := range documents {
+		if text := inline.excessiveText(top.Node); text != nil {
+			return Node{text, name}.Errorf("it expands to more than the limits allow, by the aliases in this text")
+		}
+	}
+	return nil
+}
+
+// excessiveText finds the string below parent at which the YAML in such strings has used up the budget.
+func (b *budget) excessiveText(parent *yaml.Node) *yaml.Node {
+	for _, child := range parent.Content {
+		if text := b.excessiveText(child); text != nil {
+			return text
+		}
+		if !strings.Contains(child.Value, "&") || !strings.Contains(child.Value, "*") {
+			continue
+		}
+		tops, _ := loadYAML([]byte(child.Value)) // Most strings are no YAML.
+		for _, top := range tops {
+			if _, err := b.expand(top, 1); isExcess(err) || b.excessiveText(top) != nil {
+				return child
+			}
+		}
 	}
 	return nil
 }

@@ -66,10 +66,13 @@ func TestAKustomizationsFilesAreHeldToTheLimits(t *testing.T) {
 		"a resource":      {"kustomization.yaml": "resources: [a.yaml]", "a.yaml": class + "x: {" + aliases + "}"},
 		"in flow style":   {"kustomization.yaml": "resources: [a.yaml]", "a.yaml": "{kind: X, apiVersion: v1, metadata: {name: a}, " + aliases + "}"},
 		"the file itself": {"kustomization.yaml": "x: {" + aliases + "}"},
+		"an inline patch": {"kustomization.yaml": "resources: [a.yaml]\npatches: [{patch: '{kind: X, apiVersion: v1, metadata: {name: a}, " + aliases + "}'}]", "a.yaml": class},
 	} {
 		gomega.NewWithT(t).Expect(Read(t.Context(), []string{folder(t, files)}, nil)).Error().
 			To(gomega.MatchError(gomega.MatchRegexp(`\.yaml:\d+: it expands to more than the limit`)), name)
 	}
 	generated := folder(t, map[string]string{"kustomization.yaml": "configMapGenerator: [{name: a, files: [blob]}]", "blob": "\x00\xff: ["})
 	gomega.NewWithT(t).Expect(Read(t.Context(), []string{generated}, nil)).Error().NotTo(gomega.HaveOccurred(), "a file that is no YAML")
+	script := folder(t, map[string]string{"kustomization.yaml": "configMapGenerator: [{name: a, literals: ['run=ls * && true', 'b={a: &a 1, b: *a}']}]"})
+	gomega.NewWithT(t).Expect(Read(t.Context(), []string{script}, nil)).Error().NotTo(gomega.HaveOccurred(), "strings that only look like aliases")
 }
