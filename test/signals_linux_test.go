@@ -2,11 +2,13 @@ package test
 
 import (
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	. "github.com/onsi/gomega"
@@ -101,25 +103,40 @@ func TestFaultKill(t *testing.T) {
 	}
 }
 
-// A terminal that closes, and `timeout`, signal the whole group twice. That also ends the reader of the run's output.
-func TestFaultSignalTwiceThroughAPipe(t *testing.T) {
+// through has a line of bash start the program, which that line gets in "$@".
+func (u *user) through(line string) *user {
+	wrapper := filepath.Join(u.workDir, "wrapper")
+	script := "#!/bin/bash\nset -- " + shellescape.Quote(u.program) + ` "$@"` + "\n" + line
+	u.Expect(os.WriteFile(wrapper, []byte(script), 0o755)).To(Succeed())
+	u.program = wrapper
+	return u
+}
+
+// A terminal that closes, and `timeout`, signal the whole group and then again. That also ends the reader of the run's output.
+func TestFaultRepeatedSignalThroughAPipe(t *testing.T) {
+	// Tests under nohup would hand their deafness down to the run, unless they listen themselves.
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	defer signal.Stop(hangUps)
+
 	for name, sent := range map[string]syscall.Signal{"hang-up": syscall.SIGHUP, "timeout": syscall.SIGTERM} {
 		t.Run(name, func(t *testing.T) {
-			u := newTidyUser(t)
-			piped := filepath.Join(u.workDir, "piped")
-			script := "#!/bin/bash\nexec " + shellescape.Quote(u.program) + ` "$@" > >(cat) 2>&1`
-			u.Expect(os.WriteFile(piped, []byte(script), 0o755)).To(Succeed())
-			u.program = piped
-
-			c := moments["cluster-start"](u)
+			c := moments["cluster-start"](newTidyUser(t).through(`exec "$@" > >(cat) 2>&1`))
 			c.signal(sent)
-			c.await("the results were saved", func() bool { return c.results().Interrupted })
-			c.signal(sent)
+			c.Eventually(func() error { return c.process.Process.Signal(sent) }).
+				WithTimeout(noticePatience).WithPolling(time.Millisecond).Should(MatchError(os.ErrProcessDone), "the run hangs")
 			c.exits(130)
-			c.Expect(c.results()).To(unjudged)
+			c.Expect(c.results()).To(And(HaveField("Interrupted", true), unjudged))
 			c.Expect(c.said()).NotTo(ContainSubstring("removing cluster"), "the pipe had a reader after all")
 		})
 	}
+}
+
+func TestFaultHangUpUnderNohup(t *testing.T) {
+	c := moments["cluster-start"](newTidyUser(t).through(`exec nohup "$@"`))
+	c.signal(syscall.SIGHUP)
+	c.exits(0)
+	c.Expect(c.results().Count(results.Pass)).To(Equal(1))
 }
 
 func TestFaultSecondCtrlC(t *testing.T) {

@@ -61,6 +61,10 @@ func interruptible(ctx context.Context, stderr io.Writer) (_ context.Context, st
 		}
 	}()
 	return ctx, func() {
+		// The process is about to end, and a late signal must not replace its exit code.
+		if errors.Is(context.Cause(ctx), errInterrupted) {
+			return
+		}
 		signal.Stop(signals)
 		signal.Stop(brokenPipes)
 		close(signals)
