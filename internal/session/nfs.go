@@ -69,7 +69,7 @@ func (s *session) findNFSNodes(ctx context.Context, group *sync.WaitGroup) (clus
 
 func (s *session) chooseNFSNodes(ctx context.Context, group *sync.WaitGroup) (cluster.NFSNodes, error) {
 	if !s.plan.Has(cases.LabelNFS) {
-		return cluster.NFSNodes{}, errors.New("a case that mounts NFS lacks the nfs label")
+		return cluster.NFSNodes{}, cluster.UnavailableError("NFS is set up only in a run that selects a case labelled " + cases.LabelNFS)
 	}
 	native := s.env.Cluster
 	obstacle := s.nodes[0].NFSObstacle(ctx)

@@ -30,10 +30,13 @@ func (r *runner) createVolume(ctx context.Context, t *trial) error {
 	spec := t.Volume.spec()
 	var err error
 	t.stored, err = r.Storage.Create(ctx, r.namespace, spec)
-	if _, lacking := errors.AsType[cluster.UnavailableError](err); lacking && spec.Shared && spec.Driver.Backing == storage.BackingDirectory {
+	if lack, lacking := errors.AsType[cluster.UnavailableError](err); lacking && spec.Shared && spec.Driver.Backing == storage.BackingDirectory {
 		// Nodes that share no directory may still both mount NFS.
 		spec.Driver.Backing = storage.BackingNFS
-		t.stored, err = r.Storage.Create(ctx, r.namespace, spec)
+		if t.stored, err = r.Storage.Create(ctx, r.namespace, spec); err != nil {
+			// The first lack is only text here, or it would make any error a not-run.
+			err = fmt.Errorf("%s; with NFS instead: %w", string(lack), err)
+		}
 	}
 	if err != nil {
 		return err
