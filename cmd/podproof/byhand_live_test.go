@@ -25,18 +25,12 @@ var exported = []string{
 	"dns/claim/search-order/glibc", "dns/claim/nslookup/svc-ns", "dns/ndots-5/http/other-namespace", "dns/config/merge", "dns/api/four-nameservers",
 }
 
-// A process can run Ginkgo once, so this test runs the built command, as a user does.
 func TestLiveKeptClusterRunsCaseFilesAndExports(t *testing.T) {
-	if os.Getenv("PODPROOF_LIVE") == "" {
-		t.Skip("set PODPROOF_LIVE=1 to create a kind cluster")
-	}
-	g, bin := gomega.NewWithT(t), t.TempDir()
-	code, output := shell(t, "go build -o \"$1\" .", bin)
-	g.Expect(code).To(gomega.Equal(0), output)
-	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	installCommand(t)
+	g := gomega.NewWithT(t)
 
 	out := t.TempDir()
-	code, output = shell(t, `podproof run --keep --emulated-node=off --out "$1" --focus "$2"`, out, strings.Join(exported, ","))
+	code, output := shell(t, `podproof run --keep --emulated-node=off --out "$1" --focus "$2"`, out, strings.Join(exported, ","))
 	hints := map[string]string{}
 	for _, hint := range regexp.MustCompile(`(?m)^ +(look|reuse|delete): +(.+)$`).FindAllStringSubmatch(output, -1) {
 		hints[hint[1]] = hint[2]
@@ -89,6 +83,33 @@ func TestLiveKeptClusterRunsCaseFilesAndExports(t *testing.T) {
 	code, output = shell(t, `$KUBECTL get namespaces,pv,storageclasses,csidrivers,clusterroles,clusterrolebindings,nodes --show-labels`)
 	g.Expect(code).To(gomega.Equal(0), output)
 	g.Expect(output).NotTo(gomega.MatchRegexp(`(podproof-|podproof\.dev/|\.)h[0-9a-f]{6}\b`), "a clean-up left something")
+}
+
+// The case would turn to NFS, which this run has not set up. Nodes from a registry share no directory, and meet the same.
+func TestLiveCaseWithoutASharedVolumeIsNotRun(t *testing.T) {
+	installCommand(t)
+	const twoNodes = "fsgroup/field/two-groups/two-nodes"
+	g, out := gomega.NewWithT(t), t.TempDir()
+
+	code, output := shell(t, `podproof run --out "$1" --kind-config single-node --focus "$2" --focus fsgroup/volume/secret`, out, twoNodes)
+
+	g.Expect(code).To(gomega.Equal(0), output)
+	got := casesIn(t, out)[twoNodes]
+	g.Expect(got.Verdict).To(gomega.Equal(results.NotRun))
+	g.Expect(got.Reason).To(gomega.MatchRegexp("node.*; with NFS instead: .*a case labelled nfs"))
+}
+
+// installCommand puts podproof on the PATH of a live test, and skips the test unless live tests are asked for.
+func installCommand(t *testing.T) {
+	t.Helper()
+	if os.Getenv("PODPROOF_LIVE") == "" {
+		t.Skip("set PODPROOF_LIVE=1 to create a kind cluster")
+	}
+	bin := t.TempDir()
+	if code, output := shell(t, `go build -o "$1" .`, bin); code != 0 {
+		t.Fatal(output)
+	}
+	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 }
 
 func shell(t *testing.T, script string, args ...string) (code int, output string) {

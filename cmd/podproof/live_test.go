@@ -25,7 +25,6 @@ import (
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/lab"
 	"github.com/podproof/podproof/internal/session"
-	"github.com/podproof/podproof/suites"
 	"github.com/podproof/podproof/suites/fsgroup"
 	"github.com/podproof/podproof/suites/scale"
 )
@@ -47,6 +46,7 @@ func (m mistaken) Run(ctx context.Context, env cases.Env, ids []string, report f
 }
 
 // One cluster serves two ends: its pods run an image pulled from a two-architecture index, and one expectation is wrong.
+// A process can run Ginkgo once and this test does, so every other live test here runs the built command.
 func TestLiveWrongExpectationFailsOnAPulledImage(t *testing.T) {
 	if os.Getenv("PODPROOF_LIVE") == "" {
 		t.Skip("set PODPROOF_LIVE=1 to create a kind cluster")
@@ -81,24 +81,6 @@ func TestLiveWrongExpectationFailsOnAPulledImage(t *testing.T) {
 	g.Expect(os.ReadFile(filepath.Join(out, "logs", "ginkgo.log"))).To(gomega.ContainSubstring("1 Passed | 1 Failed"))
 	g.Expect(filepath.Glob(filepath.Join(out, "logs", "*-kubelet.log"))).To(gomega.HaveLen(1))
 	g.Expect(kubeconfig).NotTo(gomega.BeAnExistingFile())
-}
-
-// The case would turn to NFS, which this run has not set up. Nodes from a registry share no directory, and meet the same.
-func TestLiveCaseWithoutASharedVolumeIsNotRun(t *testing.T) {
-	if os.Getenv("PODPROOF_LIVE") == "" {
-		t.Skip("set PODPROOF_LIVE=1 to create a kind cluster")
-	}
-	const twoNodes = "fsgroup/field/two-groups/two-nodes"
-	g := gomega.NewWithT(t)
-
-	code, stdout, stderr := podproof(t, suites.All, "run", "--out", t.TempDir(), "-o", "json",
-		"--kind-config", "single-node", "--focus", twoNodes, "--focus", rightCase)
-
-	g.Expect(code).To(gomega.Equal(0), stdout+stderr)
-	var run results.Run
-	g.Expect(json.Unmarshal([]byte(stdout), &run)).To(gomega.Succeed())
-	g.Expect(run.Cases).To(gomega.ContainElement(gomega.And(gomega.HaveField("ID", twoNodes), gomega.HaveField("Verdict", results.NotRun),
-		gomega.HaveField("Reason", gomega.MatchRegexp("node.*; with NFS instead: .*a case labelled nfs")))))
 }
 
 // serveShellImage puts the lab's shell image on a loopback registry, behind an arm64 image that cannot run.
