@@ -12,6 +12,7 @@ import (
 
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podproof/podproof/framework/cluster"
@@ -52,6 +53,10 @@ func (l *vendorLab) step(t *testing.T, name string, do func(*testing.T, *gomega.
 	t.Run(name, func(t *testing.T) {
 		g, before := gomega.NewWithT(t), l.state(t)
 		do(t, g)
+		// Kubernetes detaches after the kubelet's next status report, which may come when the PV has gone.
+		g.Eventually(func() (*storagev1.VolumeAttachmentList, error) {
+			return l.admin.API.StorageV1().VolumeAttachments().List(t.Context(), metav1.ListOptions{})
+		}).WithTimeout(time.Minute).WithPolling(200 * time.Millisecond).Should(gomega.HaveField("Items", gomega.BeEmpty()))
 		g.Expect(l.state(t)).To(gomega.ConsistOf(before))
 	})
 }
