@@ -29,9 +29,7 @@ import (
 
 // Real pods get stuck for six reasons, and explain, with an account that may only read, must tell them apart.
 func TestLiveExplainTellsAWalkFromOtherCauses(t *testing.T) {
-	if os.Getenv("PODPROOF_LIVE") == "" {
-		t.Skip("set PODPROOF_LIVE=1 to create a kind cluster")
-	}
+	skipUnlessLive(t)
 	g, lender := gomega.NewWithT(t), clusterLender{make(chan cases.Env), make(chan struct{})}
 	plan, err := suites.Select([]cases.Suite{lender}, results.Selection{})
 	g.Expect(err).NotTo(gomega.HaveOccurred())

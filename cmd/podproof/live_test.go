@@ -46,11 +46,9 @@ func (m mistaken) Run(ctx context.Context, env cases.Env, ids []string, report f
 }
 
 // One cluster serves two ends: its pods run an image pulled from a two-architecture index, and one expectation is wrong.
-// A process can run Ginkgo once and this test does, so every other live test here runs the built command.
+// A process can run Ginkgo once and this test does, so any other that needs `podproof run` uses the built command.
 func TestLiveWrongExpectationFailsOnAPulledImage(t *testing.T) {
-	if os.Getenv("PODPROOF_LIVE") == "" {
-		t.Skip("set PODPROOF_LIVE=1 to create a kind cluster")
-	}
+	skipUnlessLive(t)
 	g, out := gomega.NewWithT(t), t.TempDir()
 	kubeconfig := filepath.Join(t.TempDir(), "config")
 	t.Setenv("KUBECONFIG", kubeconfig)
@@ -81,6 +79,13 @@ func TestLiveWrongExpectationFailsOnAPulledImage(t *testing.T) {
 	g.Expect(os.ReadFile(filepath.Join(out, "logs", "ginkgo.log"))).To(gomega.ContainSubstring("1 Passed | 1 Failed"))
 	g.Expect(filepath.Glob(filepath.Join(out, "logs", "*-kubelet.log"))).To(gomega.HaveLen(1))
 	g.Expect(kubeconfig).NotTo(gomega.BeAnExistingFile())
+}
+
+func skipUnlessLive(t *testing.T) {
+	t.Helper()
+	if os.Getenv("PODPROOF_LIVE") == "" {
+		t.Skip("set PODPROOF_LIVE=1 to create a kind cluster")
+	}
 }
 
 // serveShellImage puts the lab's shell image on a loopback registry, behind an arm64 image that cannot run.
