@@ -28,16 +28,24 @@ func packaged(version, build, client, node, server string) Kubernetes {
 	sums := map[string]string{"kubernetes-client": client, "kubernetes-node": node, "kubernetes-server": server}
 	return Kubernetes{version: version, inputs: []string{build}, programs: func(ctx context.Context, scratch string) (string, error) {
 		for name, sum := range sums {
-			file := fmt.Sprintf("%s-%s-%s.conda", name, version, build)
-			if err := download(ctx, file, sum, filepath.Join(scratch, file)); err != nil {
-				return "", fmt.Errorf("download %s: %w; %s names another mirror of conda-forge", file, err, condaChannelVariable)
-			}
-			if err := unpackConda(filepath.Join(scratch, file), scratch); err != nil {
-				return "", fmt.Errorf("unpack %s: %w", file, err)
+			if err := fetchConda(ctx, fmt.Sprintf("%s-%s-%s.conda", name, version, build), sum, scratch, allPrograms...); err != nil {
+				return "", err
 			}
 		}
 		return scratch, nil
 	}}
+}
+
+// fetchConda puts those of the programs that the package holds into dir.
+func fetchConda(ctx context.Context, file, sum, dir string, programs ...string) error {
+	archive := filepath.Join(dir, file)
+	if err := download(ctx, file, sum, archive); err != nil {
+		return fmt.Errorf("download %s: %w; %s names another mirror of conda-forge", file, err, condaChannelVariable)
+	}
+	if err := unpackConda(archive, dir, programs); err != nil {
+		return fmt.Errorf("unpack %s: %w", file, err)
+	}
+	return os.Remove(archive)
 }
 
 func download(ctx context.Context, file, wantSum, target string) error {
@@ -68,7 +76,7 @@ func download(ctx context.Context, file, wantSum, target string) error {
 }
 
 // unpackConda takes the wanted programs out of a .conda file, which is a zip around a compressed tar.
-func unpackConda(file, bin string) error {
+func unpackConda(file, bin string, programs []string) error {
 	outer, err := zip.OpenReader(file)
 	if err != nil {
 		return err
@@ -92,8 +100,9 @@ func unpackConda(file, bin string) error {
 		if err != nil {
 			return err
 		}
-		if program := path.Base(header.Name); slices.Contains(allPrograms, program) {
-			if err := save(filepath.Join(bin, program), inner); err != nil {
+		if program := path.Base(header.Name); slices.Contains(programs, program) {
+			target := filepath.Join(bin, program)
+			if err := errors.Join(save(target, inner), os.Chmod(target, 0o755)); err != nil {
 				return err
 			}
 		}

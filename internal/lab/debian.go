@@ -55,7 +55,7 @@ func hostMirror(ctx context.Context) string {
 }
 
 func (l *Lab) buildNodeRoot(ctx context.Context) (string, error) {
-	options := installed("systemd", "systemd-sysv", "dbus", "containerd", "runc", "containernetworking-plugins",
+	options := installed("systemd", "systemd-sysv", "dbus", "libseccomp2", "containernetworking-plugins",
 		"nftables", "iptables", "conntrack", "iproute2", "kmod", "mount", "procps", "nfs-common", "netbase", "busybox-static")
 	options = append(options, "--customize-hook="+embedded("quiet-units.sh"))
 	return l.store.Get(ctx, "node-root", append([]string{debianSuite}, options...), func(dir string) error {
@@ -67,7 +67,7 @@ func (l *Lab) buildNodeRoot(ctx context.Context) (string, error) {
 func (l *Lab) buildUserland(ctx context.Context) (string, error) {
 	options := installed("nfs-ganesha", "nfs-ganesha-vfs", "netbase", "bind9-dnsutils", "bind9-host",
 		"nftables", "conntrack", "etcd-server", "busybox-static", "catatonit")
-	return l.store.Get(ctx, "userland", append([]string{debianSuite}, options...), func(dir string) error {
+	return l.store.Get(ctx, "userland", append([]string{debianSuite, embedded("shell/passwd"), embedded("shell/group")}, options...), func(dir string) error {
 		root := layerIn(dir, "root")
 		if err := bootstrap(ctx, root, options); err != nil {
 			return err
@@ -84,7 +84,7 @@ func (l *Lab) buildUserland(ctx context.Context) (string, error) {
 	})
 }
 
-// writeShellLayer lays BusyBox out as its stock image does.
+// writeShellLayer lays BusyBox out as its stock image does, with the same users and groups: root is in wheel.
 func writeShellLayer(ctx context.Context, path, busybox string) error {
 	applets, err := process.Output(exec.CommandContext(ctx, busybox, "--list"))
 	if err != nil {
@@ -93,8 +93,8 @@ func writeShellLayer(ctx context.Context, path, busybox string) error {
 	layer := []images.File{
 		{Path: "/bin/busybox", Mode: 0o755, Source: busybox},
 		{Path: "/tmp", Mode: os.ModeDir | os.ModeSticky | 0o777},
-		{Path: "/etc/passwd", Mode: 0o644, Content: []byte("root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n")},
-		{Path: "/etc/group", Mode: 0o644, Content: []byte("root:x:0:\nnogroup:x:65534:\n")},
+		{Path: "/etc/passwd", Mode: 0o644, Content: []byte(embedded("shell/passwd"))},
+		{Path: "/etc/group", Mode: 0o644, Content: []byte(embedded("shell/group"))},
 		{Path: "/etc/nsswitch.conf", Mode: 0o644, Content: []byte("hosts: files dns\n")},
 	}
 	for applet := range strings.FieldsSeq(applets) {

@@ -16,15 +16,17 @@ import (
 	"github.com/podproof/podproof/internal/process"
 )
 
-const tapName = "emulated0"
-
 // Join tells the emulated worker how to enter the cluster.
 type Join struct {
-	NodeName                string
+	NodeName string
+	// Index tells a cluster's emulated workers apart. It is 0 or 1.
+	Index                   int
 	ControlPlane            netip.Addr
 	Endpoint, Token, CAHash string
 	DNSSearch               string
 }
+
+func (j Join) tap() string { return "emulated" + strconv.Itoa(j.Index) }
 
 // RunWorker runs a worker under QEMU until ctx ends or the machine stops. Its logs go to logDir.
 // Its disk is never written, and it does not outlive podproof.
@@ -34,12 +36,12 @@ func (s *Sandbox) RunWorker(ctx context.Context, machine Machine, join Join, log
 		return fmt.Errorf("find the lab's bridge: %w", err)
 	}
 	// An earlier run on a kept cluster has left the tap.
-	if s.ip(ctx, "link", "show", tapName) != nil {
-		if err := s.ip(ctx, "tuntap", "add", tapName, "mode", "tap"); err != nil {
+	if s.ip(ctx, "link", "show", join.tap()) != nil {
+		if err := s.ip(ctx, "tuntap", "add", join.tap(), "mode", "tap"); err != nil {
 			return fmt.Errorf("create the emulated node's network device: %w", err)
 		}
 	}
-	if err := s.ip(ctx, "link", "set", tapName, "master", bridge, "up"); err != nil {
+	if err := s.ip(ctx, "link", "set", join.tap(), "master", bridge, "up"); err != nil {
 		return fmt.Errorf("connect the emulated node: %w", err)
 	}
 	cpuinfo, err := os.ReadFile("/proc/cpuinfo")
@@ -59,7 +61,7 @@ func (s *Sandbox) RunWorker(ctx context.Context, machine Machine, join Join, log
 
 func qemuArguments(machine Machine, join Join, logDir string, cpu hostCPU) []string {
 	address := join.ControlPlane.As4()
-	address[3] += emulatedOffset
+	address[3] += byte(emulatedOffset * (join.Index + 1))
 	kernelLine := strings.Join([]string{
 		"console=ttyS0 quiet panic=-1 net.ifnames=0 systemd.wants=join.service",
 		// Emulation makes the mitigations costly, and the kernel would otherwise pick the slow hpet.
@@ -88,7 +90,8 @@ func qemuArguments(machine Machine, join Join, logDir string, cpu hostCPU) []str
 		"-nodefaults", "-display", "none", "-no-reboot",
 		"-kernel", machine.kernel, "-initrd", machine.initramfs, "-append", kernelLine,
 		"-drive", "if=virtio,format=raw,snapshot=on,cache=unsafe,file="+escape(machine.disk),
-		"-netdev", "tap,id=lab,script=no,downscript=no,ifname="+tapName, "-device", "virtio-net-pci,netdev=lab,romfile=",
+		"-netdev", "tap,id=lab,script=no,downscript=no,ifname="+join.tap(),
+		"-device", fmt.Sprintf("virtio-net-pci,netdev=lab,romfile=,mac=52:54:00:00:00:%02x", address[3]),
 		"-device", "virtio-rng-pci",
 		"-chardev", "file,id=console,path="+escape(filepath.Join(logDir, join.NodeName+"-console.log")), "-serial", "chardev:console",
 		"-chardev", "file,id=kubelet,path="+escape(filepath.Join(logDir, join.NodeName+"-kubelet.log")),

@@ -65,7 +65,7 @@ func (l *Lab) NodeImage(ctx context.Context) (images.Image, error) {
 
 func (l *Lab) nodeLayers(ctx context.Context) ([]string, error) {
 	own, err := l.layerOfFiles(ctx, "node")
-	return []string{layerIn(l.nodeRoot, "root"), layerIn(l.kubernetes, "node"), own}, err
+	return []string{layerIn(l.nodeRoot, "root"), layerIn(l.tools, "containerd"), layerIn(l.runc, "runc"), layerIn(l.kubernetes, "node"), own}, err
 }
 
 // layerOfFiles makes a layer of the tree under files/NAME, in which scripts are executable.
@@ -107,7 +107,7 @@ func (l *Lab) systemImages() (everywhere, controlPlane []images.Image, err error
 	}
 	everywhere = []images.Image{
 		named("localhost/podproof/pause:lab", []string{"/pause", "-P"}, layerIn(l.userland, "pause")),
-		named("registry.k8s.io/coredns/coredns:"+coreDNSVersion, []string{"/usr/local/bin/coredns"}, layerIn(l.tools, "coredns")),
+		named(coreDNSRepository+":"+l.coreDNSVersion, []string{"/usr/local/bin/coredns"}, layerIn(l.coreDNS, "coredns")),
 		kubernetes("kube-proxy"),
 	}
 	controlPlane = []images.Image{

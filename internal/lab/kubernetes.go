@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -127,7 +128,7 @@ func (k Kubernetes) tag() string { return "v" + strings.ReplaceAll(k.version, "+
 
 // buildKubernetes makes one layer of the node's programs, and one of each program that runs in a pod.
 func (l *Lab) buildKubernetes(ctx context.Context) (string, error) {
-	return l.store.Get(ctx, "kubernetes-"+l.release.version, l.release.inputs, func(dir string) error {
+	return l.store.Get(ctx, "kubernetes-"+l.release.version, append([]string{coreDNSFile}, l.release.inputs...), func(dir string) error {
 		scratch := filepath.Join(dir, "scratch")
 		if err := os.Mkdir(scratch, 0o755); err != nil {
 			return err
@@ -136,25 +137,32 @@ func (l *Lab) buildKubernetes(ctx context.Context) (string, error) {
 		if err != nil {
 			return err
 		}
-		node := []images.File{{Path: "/kind/version", Mode: 0o644, Content: []byte("v" + l.release.version)}}
-		for _, program := range nodePrograms {
-			node = append(node, images.File{Path: "/usr/bin/" + program, Mode: 0o755, Source: filepath.Join(bin, program)})
-		}
-		if err := images.WriteLayer(layerIn(dir, "node"), node...); err != nil {
+		coreDNS, err := coreDNSOf(ctx, filepath.Join(bin, "kubeadm"), "v"+l.release.version)
+		if err != nil {
 			return err
 		}
-		if err := layersOfPrograms(dir, bin, podPrograms...); err != nil {
-			return err
-		}
-		return os.RemoveAll(scratch)
+		node := append(programsIn(bin, "/usr/bin", nodePrograms...), images.File{Path: "/kind/version", Mode: 0o644, Content: []byte("v" + l.release.version)})
+		return errors.Join(
+			os.WriteFile(filepath.Join(dir, coreDNSFile), []byte(coreDNS), 0o644),
+			images.WriteLayer(layerIn(dir, "node"), node...),
+			layersOfPrograms(dir, bin, podPrograms...),
+			os.RemoveAll(scratch))
 	})
+}
+
+// programsIn lists programs in the folder bin as the files of a layer, under target.
+func programsIn(bin, target string, programs ...string) []images.File {
+	files := make([]images.File, len(programs))
+	for i, program := range programs {
+		files[i] = images.File{Path: target + "/" + program, Mode: 0o755, Source: filepath.Join(bin, program)}
+	}
+	return files
 }
 
 // layersOfPrograms puts each program in bin into a layer of its own, under /usr/local/bin.
 func layersOfPrograms(dir, bin string, programs ...string) error {
 	for _, program := range programs {
-		file := images.File{Path: "/usr/local/bin/" + program, Mode: 0o755, Source: filepath.Join(bin, program)}
-		if err := images.WriteLayer(layerIn(dir, program), file); err != nil {
+		if err := images.WriteLayer(layerIn(dir, program), programsIn(bin, "/usr/local/bin", program)...); err != nil {
 			return err
 		}
 	}

@@ -25,7 +25,9 @@ type Lab struct {
 	store   cache.Store
 	release Kubernetes
 	// Each of these is a cache entry's folder.
-	nodeRoot, userland, musl, kubernetes, etcd, tools string
+	nodeRoot, userland, musl, kubernetes, etcd, tools, runc, coreDNS string
+	// coreDNSVersion is the one that this Kubernetes' kubeadm installs.
+	coreDNSVersion string
 }
 
 // Build makes the parts that the cache lacks. Only this, and the emulated node's kernel, needs a network.
@@ -36,18 +38,24 @@ func Build(ctx context.Context, cacheDir string, release Kubernetes, progress fu
 	lab := &Lab{store: cache.Store{Dir: filepath.Join(cacheDir, "lab"), Progress: progress}, release: release}
 	group, ctx := errgroup.WithContext(ctx)
 	for dir, build := range map[*string]func(context.Context) (string, error){
-		&lab.nodeRoot:   lab.buildNodeRoot,
-		&lab.userland:   lab.buildUserland,
-		&lab.musl:       lab.buildMusl,
-		&lab.kubernetes: lab.buildKubernetes,
-		&lab.etcd:       lab.buildEtcd,
-		&lab.tools:      lab.buildTools,
+		&lab.nodeRoot: lab.buildNodeRoot,
+		&lab.userland: lab.buildUserland,
+		&lab.musl:     lab.buildMusl,
+		&lab.etcd:     lab.buildEtcd,
+		&lab.tools:    lab.buildTools,
+		&lab.runc:     lab.fetchRunc,
 	} {
 		group.Go(func() (err error) {
 			*dir, err = build(ctx)
 			return err
 		})
 	}
+	group.Go(func() (err error) {
+		if lab.kubernetes, err = lab.buildKubernetes(ctx); err != nil {
+			return err
+		}
+		return lab.buildCoreDNS(ctx)
+	})
 	return lab, group.Wait()
 }
 

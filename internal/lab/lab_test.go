@@ -62,7 +62,7 @@ func requirements(goMod string) map[string]string {
 func TestToolVersionsAreTheOnesBuilt(t *testing.T) {
 	g := gomega.NewWithT(t)
 	tools := requirements(embedded("tools/go.mod.txt"))
-	g.Expect(tools).To(gomega.HaveKeyWithValue("github.com/coredns/coredns", coreDNSVersion))
+	g.Expect(tools).To(gomega.HaveKeyWithValue("github.com/containerd/containerd/v2", gomega.HavePrefix("v2.")))
 	g.Expect(tools).To(gomega.HaveKeyWithValue("github.com/kubernetes-csi/external-provisioner/v6", provisionerVersion))
 	g.Expect(tools).To(gomega.HaveKeyWithValue("github.com/kubernetes-csi/node-driver-registrar", registrarVersion))
 
@@ -84,12 +84,13 @@ func TestDownloadRefusesOtherContent(t *testing.T) {
 
 func TestQEMUArguments(t *testing.T) {
 	g := gomega.NewWithT(t)
-	join := Join{NodeName: "n", ControlPlane: netip.MustParseAddr("10.231.0.7")}
+	join := Join{NodeName: "n", Index: 1, ControlPlane: netip.MustParseAddr("10.231.0.7")}
 	cpu, err := parseCPU("flags\t\t: fpu svm_lock sse2\nbogomips\t: 4890.82\n")
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	line := strings.Join(qemuArguments(Machine{disk: "/a,b/disk.img"}, join, "/logs", cpu), " ")
 	g.Expect(line).To(gomega.ContainSubstring("tsc_early_khz=2445410 "))
 	g.Expect(line).To(gomega.ContainSubstring("podproof.address=10.231.0.135 "))
+	g.Expect(line).To(gomega.ContainSubstring("ifname=emulated1 -device virtio-net-pci,netdev=lab,romfile=,mac=52:54:00:00:00:87"))
 	g.Expect(line).To(gomega.ContainSubstring("snapshot=on,cache=unsafe,file=/a,,b/disk.img"))
 	g.Expect(line).To(gomega.ContainSubstring(" maxcpus=1 "))
 	g.Expect(line).NotTo(gomega.ContainSubstring("kvm"))

@@ -63,7 +63,7 @@ func patch(config *v1alpha4.Cluster, release Kubernetes, archives, stateDir stri
 		config.FeatureGates = gates
 	}
 	config.KubeadmConfigPatches = append(config.KubeadmConfigPatches,
-		fmt.Sprintf(embedded("cluster-patch.yaml"), release.etcdTag(), coreDNSVersion), embedded("kubelet-patch.yaml"))
+		fmt.Sprintf(embedded("cluster-patch.yaml"), release.etcdTag()), embedded("kubelet-patch.yaml"))
 	for i := range config.Nodes {
 		config.Nodes[i].ExtraMounts = append(config.Nodes[i].ExtraMounts, mounts...)
 	}

@@ -26,9 +26,9 @@ const (
 	// kind attaches its nodes to the network of this name, and adopts one that exists.
 	networkName = "kind"
 	subnet      = "10.231.0.0/24"
-	// Containers get the low addresses. An emulated worker takes its control plane's plus emulatedOffset.
+	// Containers get the low addresses. The nth emulated worker takes its control plane's plus n times emulatedOffset.
 	containerRange = "10.231.0.0/26"
-	emulatedOffset = 128
+	emulatedOffset = 64
 
 	// The syscall package has no name for RLIMIT_NPROC.
 	rlimitNproc = 6

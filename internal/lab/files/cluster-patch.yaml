@@ -2,8 +2,6 @@ kind: ClusterConfiguration
 etcd:
   local:
     imageTag: %s
-dns:
-  imageTag: %s
 controllerManager:
   extraArgs:
     # A busy emulated node misses heartbeats.
