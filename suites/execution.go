@@ -128,7 +128,10 @@ func (e *Execution) runBatch(ctx context.Context, env cases.Env, s stage, batch 
 		ids[i] = entry.ID
 	}
 	env.Progress(fmt.Sprintf("%s: running %d cases", name, len(ids)))
-	guarded, release := env.Cluster.Guard(ctx, s == stageNFS || s == stageTimedNFS)
+	onNFS := slices.ContainsFunc(batch, func(next entry) bool {
+		return next.Has(cases.LabelNFS) || next.AnyDriver && env.Storage.PrefersNFS()
+	})
+	guarded, release := env.Cluster.Guard(ctx, onNFS)
 	defer release()
 	err := suite.Run(guarded, env, ids, func(outcome cases.Outcome) {
 		if broken := breakdown(guarded); broken != nil {
@@ -151,6 +154,12 @@ func (e *Execution) runBatch(ctx context.Context, env cases.Env, s stage, batch 
 		err = errors.New("its suite never reported it")
 	}
 	e.endAll(ctx, batch, err)
+	if env.Storage != nil && ctx.Err() == nil {
+		// The teardown tries again, and fails the run if it cannot either.
+		if err := env.Storage.RemoveDrivers(ctx); err != nil {
+			env.Progress(fmt.Sprintf("%s: %v", name, err))
+		}
+	}
 	took := time.Since(started).Round(100 * time.Millisecond)
 	env.Progress(fmt.Sprintf("%s: ended after %s", name, took))
 	e.mu.Lock()
@@ -210,10 +219,15 @@ func (e *Execution) Results() results.Run {
 	outcomes, stages := maps.Clone(e.outcomes), slices.Clone(e.stages)
 	e.mu.Unlock()
 	run := results.Run{SchemaVersion: results.SchemaVersion, Selection: e.plan.selection, Stages: stages, Timings: []results.Timing{}}
+	run.Selection.OverBudget = map[string][]string{}
 	for _, entry := range e.plan.entries {
 		outcome, ended := outcomes[entry.ID]
 		if !ended {
 			outcome.Err = notReached
+		}
+		if over, ok := errors.AsType[cases.OverBudgetError](outcome.Err); ok && !e.plan.names(entry.ID) {
+			run.Selection.OverBudget[over.Flag] = append(run.Selection.OverBudget[over.Flag], entry.ID)
+			continue
 		}
 		run.Cases = append(run.Cases, cases.Judge(entry.Info, outcome))
 		run.Timings = append(run.Timings, outcome.Timings...)

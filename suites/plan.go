@@ -4,6 +4,7 @@ package suites
 import (
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -161,4 +162,11 @@ func (p *Plan) Cases() []cases.Info {
 // Has reports whether a selected case carries the label.
 func (p *Plan) Has(label string) bool {
 	return slices.ContainsFunc(p.entries, func(e entry) bool { return e.Has(label) })
+}
+
+// names reports whether a glob asks for the case by name: it matches, and spells out the id's last element, such as a rung.
+func (p *Plan) names(id string) bool {
+	return slices.ContainsFunc(p.selection.Focus, func(glob string) bool {
+		return path.Base(glob) == path.Base(id) && filters.Globs(glob).MatchString(id)
+	})
 }

@@ -11,7 +11,7 @@ permissions:
 jobs:
   ladder:
     name: Ladder on ${{ matrix.backends }}
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 300
     strategy:
       fail-fast: false

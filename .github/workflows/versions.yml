@@ -16,7 +16,7 @@ concurrency:
 jobs:
   run:
     name: Kubernetes ${{ matrix.k8s }}
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 45
     strategy:
       fail-fast: false
@@ -34,7 +34,7 @@ jobs:
   matrix:
     needs: run
     if: ${{ !cancelled() }}
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 15
     steps:
       - uses: actions/checkout@v6

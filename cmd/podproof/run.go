@@ -37,12 +37,14 @@ func runCommand(all catalogue) *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	options := session.Options{Overrides: overrides{}}
+	options := session.Options{Overrides: overrides{}, CSIDriver: session.CSIDriverAuto}
 	chosen := addSelectionFlags(flags, all)
 	versions := addVersionFlags(flags, &options)
 	imagePath := addImagesFlag(flags)
 	flags.Var(overrides(options.Overrides), "image", "the image for one role; repeatable")
 	addEmulationFlag(flags, &options.Emulation)
+	flags.Var(oneOf(&options.CSIDriver, session.CSIDriverAuto, session.CSIDriverNFS, session.CSIDriverLab), "csi-driver",
+		"what serves the CSI cases that either driver can; auto is csi-driver-nfs where the nodes' own kernel mounts NFS")
 	flags.StringVar(&options.OutDir, "out", "", "`DIR` for results.json, junit.xml and logs (default a new folder in results/runs)")
 	output := addFormatFlag(flags)
 	strict := flags.Bool("strict", false, "exit 3 unless every selected case ran")

@@ -8,7 +8,7 @@ import (
 
 // addScaleFlags takes each flag's default from the options.
 func addScaleFlags(flags *pflag.FlagSet, options *scale.Options) {
-	flags.IntSliceVar(&options.Files, "files", options.Files, "rungs of the chown ladder, up to 10000000 files")
+	flags.IntSliceVar(&options.Files, "files", options.Files, "rungs of the chown ladder, up to 10000000 files; a default one that exceeds its budget is left out")
 	flags.StringSliceVar(&options.Backends, "ladder-backends", options.Backends,
 		"any of local, csi-directory, csi-nfs, class (default local, csi-nfs, and csi-directory to 10000 files)")
 	flags.StringSliceVar(&options.Modes, "ladder-modes", options.Modes,

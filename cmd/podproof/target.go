@@ -67,10 +67,11 @@ func (t *target) plan(command *cobra.Command, chosen *selector) (*suites.Plan, e
 	if err != nil {
 		return nil, err
 	}
+	chosen.ladder.FilesAsked = flags.Changed("files")
 	if o.Existing == nil && o.Subject == nil {
 		return chosen.plan()
 	}
-	refused := []string{"cases", "ladder-class"}
+	refused := []string{"cases", "ladder-class", "csi-driver"}
 	if o.Subject != nil {
 		refused = append(refused, "ladder-backends", "lab-fault")
 	}
@@ -78,7 +79,7 @@ func (t *target) plan(command *cobra.Command, chosen *selector) (*suites.Plan, e
 		return nil, fmt.Errorf("%s is for podproof's own drivers on its own cluster; --storage-class names the class to test", flag)
 	}
 	small := scale.SmallOptions()
-	if !flags.Changed("files") {
+	if !chosen.ladder.FilesAsked {
 		chosen.ladder.Files = small.Files
 		if !flags.Changed("ladder-budget") {
 			chosen.ladder.Budget = small.Budget

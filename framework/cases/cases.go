@@ -13,7 +13,7 @@ import (
 const (
 	// LabelClaims marks a case that reproduces a published claim at its literal value.
 	LabelClaims = "claims"
-	// LabelNFS marks a case that mounts NFS.
+	// LabelNFS marks a case that cannot run without NFS.
 	LabelNFS = "nfs"
 	// LabelMultiNode marks a case that needs a second node.
 	LabelMultiNode = "multi-node"
@@ -35,6 +35,10 @@ type Info struct {
 	Summary string   `json:"summary"`
 	Labels  []string `json:"labels,omitempty"`
 	Claims  []string `json:"claims,omitempty"`
+	// Images are the roles that the case's pods, drivers and servers run. A run gets no others.
+	Images []cluster.Role `json:"-"`
+	// AnyDriver is true for a CSI case that runs on csi-driver-nfs where the run prefers it, and else on the lab driver.
+	AnyDriver bool `json:"-"`
 }
 
 // Has reports whether the case carries the label.

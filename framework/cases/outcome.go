@@ -39,6 +39,17 @@ type NotApplicableError string
 
 func (e NotApplicableError) Error() string { return string(e) }
 
+// OverBudgetError is the Err of a case that a default chose, and that did not fit its time budget.
+// Unless the user named the case, it is left out of the results and the run is still complete.
+type OverBudgetError struct {
+	// Flag is the one that sets the budget.
+	Flag string
+	Err  error
+}
+
+func (e OverBudgetError) Error() string { return e.Err.Error() }
+func (e OverBudgetError) Unwrap() error { return e.Err }
+
 // The reason of a failure names this many facts; expected and observed hold them all.
 const differencesInReason = 3
 

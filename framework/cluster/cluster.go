@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -62,6 +63,8 @@ type Cluster struct {
 	room    corev1.ResourceList
 	secrets secrets
 	guards  guards
+	// containers holds the room that Reserve gives out.
+	containers *semaphore.Weighted
 }
 
 // Connect reads the cluster's native nodes, which must all have joined.
@@ -75,7 +78,7 @@ func Connect(ctx context.Context, config *rest.Config, options Options) (*Cluste
 	}
 	options.Timeouts = options.Timeouts.or(nativePatience)
 	config.WarningHandler = rest.NoWarnings{}
-	c := &Cluster{options: options}
+	c := &Cluster{options: options, containers: semaphore.NewWeighted(containersAtOnce)}
 	err := c.dial(config)
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)

@@ -42,6 +42,12 @@ func IdleContainer(name, image string) corev1.Container {
 	return corev1.Container{Name: name, Image: image, ImagePullPolicy: corev1.PullIfNotPresent, Command: fixtures.Script("hold")}
 }
 
+// AsRoot makes a pod's containers run as root, whichever user their image names.
+func AsRoot(pod *corev1.Pod) *corev1.Pod {
+	pod.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(0)), RunAsGroup: new(int64(0))}
+	return pod
+}
+
 // Restrict makes a pod whose containers each have a user other than root meet the Pod Security level restricted.
 func Restrict(spec *corev1.PodSpec) {
 	spec.SecurityContext = cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})

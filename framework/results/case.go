@@ -42,6 +42,9 @@ const (
 // LabelCustom marks a case from a user's file that is not as podproof has it built in.
 const LabelCustom = "custom"
 
+// StandInDriver is the Driver of a case that the lab driver served on NFS, where csi-driver-nfs would.
+const StandInDriver = "lab driver (NFS)"
+
 // Case is the record of one case.
 type Case struct {
 	ID      string   `json:"id"`

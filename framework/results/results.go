@@ -31,6 +31,8 @@ type Selection struct {
 	LabelFilter string   `json:"labelFilter,omitempty"`
 	// LeftOut counts, by label, the cases that run only when a filter asks for them.
 	LeftOut map[string]int `json:"leftOut,omitempty"`
+	// OverBudget lists the cases that nobody asked for and that did not fit a time budget, by the flag that sets it.
+	OverBudget map[string][]string `json:"overBudget,omitempty"`
 }
 
 // Environment describes the cluster that the cases ran on.
@@ -43,6 +45,8 @@ type Environment struct {
 	ExistingCluster bool `json:"existingCluster,omitempty"`
 	// NFSDriver says in words what served the CSI cases on NFS.
 	NFSDriver string `json:"nfsDriver,omitempty"`
+	// CoreDNS is the version in the tag of the image that the cluster's DNS runs.
+	CoreDNS string `json:"coreDNS,omitempty"`
 	// Images names each role's image by version and digest.
 	Images map[string]string `json:"images"`
 	Nodes  []Node            `json:"nodes,omitempty"`

@@ -25,6 +25,7 @@ func WriteOut(ctx context.Context, book *recipe.Book, namespace string, spec Spe
 	}
 	w := writer{New(book.Cluster, Options{}), book}
 	defer w.native.stop()
+	spec.Driver = w.Settle(spec.Driver)
 	number := int64(book.Count("volume"))
 	v := &Volume{spec: spec, namespace: namespace, name: fmt.Sprintf("podproof-%s-%s", book.Cluster.RunID(), directoryName(number))}
 	v.Node, v.Nodes = book.Cluster.Node(), book.Cluster.Nodes()

@@ -38,13 +38,17 @@ func (s *Storage) close(ctx context.Context, in *scope) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closePatience)
 	defer cancel()
 	in.stop()
-	in.mu.Lock()
-	volumes := slices.Clone(in.volumes)
-	in.mu.Unlock()
+	volumes := in.createdVolumes()
 	if err := s.removeClients(ctx, volumes); err != nil {
 		return err
 	}
-	if err := s.removeLayers(ctx, in, layerClaims, layerVolumes, layerDrivers, layerServer); err != nil {
+	if err := s.removeLayers(ctx, in, layerClaims, layerVolumes); err != nil {
+		return err
+	}
+	if err := s.removeDrivers(ctx, in); err != nil {
+		return err
+	}
+	if err := s.removeLayers(ctx, in, layerServer); err != nil {
 		return err
 	}
 	if err := s.removeProvisioned(ctx, volumes); err != nil {
@@ -54,6 +58,42 @@ func (s *Storage) close(ctx context.Context, in *scope) error {
 	in.volumes = nil
 	in.mu.Unlock()
 	return errors.Join(s.erase(ctx, in), s.removeLayers(ctx, in, layerDisks, layerAccess))
+}
+
+// RemoveDrivers removes the CSI drivers that Storage has installed, after any pod that still mounts a volume of theirs.
+// No volume may be in the making. One that is made later installs its driver anew, with the policy that it asks for.
+func (s *Storage) RemoveDrivers(ctx context.Context) error {
+	for _, in := range []*scope{s.nfs, s.native} {
+		if len(in.installedDrivers()) == 0 {
+			continue
+		}
+		served := slices.DeleteFunc(in.createdVolumes(), func(v *Volume) bool { return !v.spec.isCSI() })
+		err := s.removeClients(ctx, served)
+		if err == nil {
+			err = s.removeDrivers(ctx, in)
+		}
+		if err != nil {
+			return fmt.Errorf("remove the CSI drivers whose cases have ended: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *Storage) removeDrivers(ctx context.Context, in *scope) error {
+	var removing errgroup.Group
+	for d, installation := range in.installedDrivers() {
+		removing.Go(func() error {
+			installation.stop()
+			if err := s.removeLayers(ctx, installation, layerDrivers); err != nil {
+				return err
+			}
+			in.mu.Lock()
+			defer in.mu.Unlock()
+			delete(in.drivers, d)
+			return nil
+		})
+	}
+	return removing.Wait()
 }
 
 // removeClients deletes every pod that mounts one of the volumes, and waits for its unmount.

@@ -71,7 +71,7 @@ func (s *Storage) newDiskPod(ctx context.Context, node cluster.Node) (*corev1.Po
 	if err != nil {
 		return nil, err
 	}
-	pod := cluster.IdlePod(namespace, "disk-"+shortHash(node.Name), node, image)
+	pod := cluster.AsRoot(cluster.IdlePod(namespace, "disk-"+shortHash(node.Name), node, image))
 	s.mountRoots(pod, "/")
 	return pod, nil
 }
@@ -83,7 +83,7 @@ func (s *Storage) directory(ctx context.Context, in *scope, where area, number i
 		return Disk{}, err
 	}
 	first := number - number%directoriesAtOnce
-	key := fmt.Sprintf("directories from %d in %s", first, where.path)
+	key := fmt.Sprintf("directories from %d in %s on %s", first, where.path, where.node.Name)
 	err = onceDo(ctx, in, key, func(ctx context.Context) error {
 		paths := make([]string, directoriesAtOnce)
 		for i := range paths {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/results"
 )
 
 const (
@@ -50,9 +51,9 @@ func (s *Storage) socketDirectory(d Driver) string {
 
 func (s *Storage) scopeOf(d Driver) *scope {
 	if d.Backing == BackingNFS {
-		return s.nfs
+		return s.nfs.driver(d)
 	}
-	return s.native
+	return s.native.driver(d)
 }
 
 func (d Driver) role() cluster.Role {
@@ -68,7 +69,7 @@ func (o Options) servedBy(d Driver) string {
 	case d.role() == cluster.RoleNFSPlugin && !o.LabNFSPlugin:
 		return "csi-driver-nfs"
 	case d.Backing == BackingNFS:
-		return "lab driver (NFS)"
+		return results.StandInDriver
 	case o.Fault != "":
 		return "lab driver (directory, fault " + o.Fault + ")"
 	default:
@@ -96,12 +97,12 @@ func (s *Storage) installDriver(ctx context.Context, d Driver, nodes []cluster.N
 	group, ctx := errgroup.WithContext(ctx)
 	for _, node := range nodes {
 		group.Go(func() error {
-			return onceDo(ctx, in, "driver "+name+" on "+node.Name, func(ctx context.Context) error { return s.startPlugin(ctx, d, node) })
+			return onceDo(ctx, in, "driver "+name+" on "+node.Name, func(ctx context.Context) error { return s.startPlugin(ctx, in, d, node) })
 		})
 	}
 	if provisions {
 		group.Go(func() error {
-			return onceDo(ctx, in, "the provisioner of "+name, func(ctx context.Context) error { return s.startProvisioner(ctx, d, nodes[0]) })
+			return onceDo(ctx, in, "the provisioner of "+name, func(ctx context.Context) error { return s.startProvisioner(ctx, in, d, nodes[0]) })
 		})
 	}
 	return group.Wait()
@@ -158,16 +159,16 @@ func (s *Storage) pluginPod(ctx context.Context, d Driver, node cluster.Node) (*
 	return pod, nil
 }
 
-func (s *Storage) startPlugin(ctx context.Context, d Driver, node cluster.Node) error {
+func (s *Storage) startPlugin(ctx context.Context, in *scope, d Driver, node cluster.Node) error {
 	pod, err := s.pluginPod(ctx, d, node)
 	if err != nil {
 		return err
 	}
 	name := s.driverName(d)
-	if err := s.scopeOf(d).startPod(ctx, layerDrivers, pod, node); err != nil {
+	if err := in.startPod(ctx, layerDrivers, pod, node); err != nil {
 		return err
 	}
-	s.watchOver(ctx, s.scopeOf(d), "the CSI driver, "+s.options.servedBy(d)+",", pod)
+	s.watchOver(ctx, in, "the CSI driver, "+s.options.servedBy(d)+",", d.Backing == BackingNFS, pod)
 	err = cluster.Poll(ctx, node.Patience(), func(ctx context.Context) (bool, error) {
 		live, err := s.cluster.API.StorageV1().CSINodes().Get(ctx, node.Name, metav1.GetOptions{})
 		if err != nil {
@@ -200,7 +201,7 @@ func (s *Storage) provisionerPod(ctx context.Context, d Driver) (*corev1.Pod, er
 	return s.driverPod(ctx, "csi-provisioner", d, map[cluster.Role]cluster.Role{cluster.RoleProvisioner: cluster.RoleProvisioner})
 }
 
-func (s *Storage) startProvisioner(ctx context.Context, d Driver, node cluster.Node) error {
+func (s *Storage) startProvisioner(ctx context.Context, in *scope, d Driver, node cluster.Node) error {
 	pod, err := s.provisionerPod(ctx, d)
 	if err != nil {
 		return err
@@ -208,7 +209,7 @@ func (s *Storage) startProvisioner(ctx context.Context, d Driver, node cluster.N
 	if err := onceDo(ctx, s.native, "the provisioners' role", s.grantProvisioners); err != nil {
 		return err
 	}
-	return s.scopeOf(d).startPod(ctx, layerDrivers, pod, node)
+	return in.startPod(ctx, layerDrivers, pod, node)
 }
 
 func (s *Storage) grantProvisioners(ctx context.Context) error {

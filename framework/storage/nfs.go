@@ -37,7 +37,7 @@ func (s *Storage) nfsServer(ctx context.Context, node cluster.Node) (string, err
 		if err := s.nfs.startPod(ctx, layerServer, pod, node); err != nil {
 			return "", err
 		}
-		s.watchOver(ctx, s.nfs, "the NFS server", pod)
+		s.watchOver(ctx, s.nfs, "the NFS server", true, pod)
 		return service.Spec.ClusterIP, nil
 	})
 }

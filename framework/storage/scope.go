@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -38,6 +39,8 @@ type scope struct {
 	parts   map[string]*part
 	objects map[layer][]k8s.Object
 	volumes []*Volume
+	// drivers holds a scope for each installed driver, so that they can go before the rest does.
+	drivers map[Driver]*scope
 }
 
 type part struct {
@@ -47,7 +50,32 @@ type part struct {
 }
 
 func newScope(c *cluster.Cluster) *scope {
-	return &scope{cluster: c, closed: make(chan struct{}), parts: map[string]*part{}, objects: map[layer][]k8s.Object{}}
+	return &scope{cluster: c, closed: make(chan struct{}), parts: map[string]*part{}, objects: map[layer][]k8s.Object{}, drivers: map[Driver]*scope{}}
+}
+
+// driver returns the scope that holds the driver's installation, or a closed scope itself.
+func (s *scope) driver(d Driver) *scope {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.isClosed() {
+		return s
+	}
+	if s.drivers[d] == nil {
+		s.drivers[d] = newScope(s.cluster)
+	}
+	return s.drivers[d]
+}
+
+func (s *scope) installedDrivers() map[Driver]*scope {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.drivers)
+}
+
+func (s *scope) createdVolumes() []*Volume {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.volumes)
 }
 
 // once installs the part with this key if nobody has, and waits for it. The installation belongs to the scope:
@@ -105,6 +133,9 @@ func (s *scope) stop() {
 		close(s.closed)
 	}
 	s.mu.Unlock()
+	for _, driver := range s.installedDrivers() {
+		driver.stop()
+	}
 	s.working.Wait()
 }
 

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podproof/podproof/framework/cluster"
 )
 
 // Kind is the way in which a pod reaches a volume.
@@ -39,6 +41,8 @@ const (
 	BackingDirectory Backing = "directory"
 	// BackingNFS is the nfsplugin role on the run's NFS server.
 	BackingNFS Backing = "nfs"
+	// BackingAny is csi-driver-nfs in a run that prefers it, and otherwise BackingDirectory: see Settle.
+	BackingAny Backing = "any"
 )
 
 // Policy is what a driver's CSIDriver object says about fsGroup.
@@ -103,6 +107,21 @@ func (s Spec) MountsNFS() bool {
 	return s.is(NFS, NFSPV) || s.isCSI() && s.Driver.Backing == BackingNFS
 }
 
+// Images lists the roles that serve the volume. For BackingAny they are those of the directory backing.
+func (s Spec) Images() []cluster.Role {
+	roles := []cluster.Role{cluster.RoleShell}
+	if s.MountsNFS() {
+		roles = append(roles, cluster.RoleNFSServer)
+	}
+	if s.isCSI() {
+		roles = append(roles, s.Driver.role(), cluster.RoleRegistrar)
+	}
+	if s.is(CSIDynamic) {
+		roles = append(roles, cluster.RoleProvisioner)
+	}
+	return roles
+}
+
 func (s Spec) is(kinds ...Kind) bool { return slices.Contains(kinds, s.Kind) }
 func (s Spec) isCSI() bool           { return s.is(CSIDynamic, CSIStatic, CSIInline) }
 func (s Spec) isHandMadePV() bool    { return s.is(HostPathPV, NFSPV, Local, CSIStatic) }
@@ -152,7 +171,7 @@ func (s Spec) Validate() error {
 }
 
 func (s Spec) validateCSI() error {
-	if s.Driver.Backing != BackingDirectory && s.Driver.Backing != BackingNFS {
+	if !slices.Contains([]Backing{BackingDirectory, BackingNFS, BackingAny}, s.Driver.Backing) {
 		return fmt.Errorf("unknown CSI backing %q", s.Driver.Backing)
 	}
 	if _, known := policyLabels[s.Driver.Policy]; !known {

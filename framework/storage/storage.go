@@ -21,6 +21,8 @@ const nodeRoot = "/var/lib/podproof"
 type Options struct {
 	// LabNFSPlugin is true when the nfsplugin role holds the lab driver instead of csi-driver-nfs.
 	LabNFSPlugin bool
+	// PreferNFS gives csi-driver-nfs every volume of BackingAny that it can serve.
+	PreferNFS bool
 	// SharedDirectory, if set, is a path that shows the same directory on every native node.
 	SharedDirectory string
 	// Fault names a deliberate fault of the lab driver's directory backing, for the self-test.
@@ -41,6 +43,21 @@ type Storage struct {
 // New installs nothing yet.
 func New(c *cluster.Cluster, options Options) *Storage {
 	return &Storage{cluster: c, options: options, nfs: newScope(c), native: newScope(c)}
+}
+
+// PrefersNFS reports whether volumes of BackingAny go to csi-driver-nfs.
+func (s *Storage) PrefersNFS() bool { return s.options.PreferNFS }
+
+// Settle gives a driver of BackingAny its backing in this run, and returns any other as it is.
+func (s *Storage) Settle(d Driver) Driver {
+	switch {
+	case d.Backing != BackingAny:
+	case s.options.PreferNFS && !d.MountGroup:
+		d.Backing = BackingNFS
+	default:
+		d.Backing = BackingDirectory
+	}
+	return d
 }
 
 // runRoot is the run's directory on every node.

@@ -12,7 +12,7 @@ import (
 
 // watchOver reports a breakdown each time that the first container of a ready pod ends, until ctx does.
 // A pod that was deleted is made again: without their server and driver, its clients could never unmount.
-func (s *Storage) watchOver(ctx context.Context, in *scope, what string, pod *corev1.Pod) {
+func (s *Storage) watchOver(ctx context.Context, in *scope, what string, nfs bool, pod *corev1.Pod) {
 	pod = pod.DeepCopy()
 	in.working.Go(func() {
 		for {
@@ -20,7 +20,7 @@ func (s *Storage) watchOver(ctx context.Context, in *scope, what string, pod *co
 			if ctx.Err() != nil {
 				return
 			}
-			s.cluster.Break(cluster.BreakdownError{Cause: fmt.Sprintf("%s %s while the case ran", what, how), NFS: in == s.nfs})
+			s.cluster.Break(cluster.BreakdownError{Cause: fmt.Sprintf("%s %s while the case ran", what, how), NFS: nfs})
 			if !gone {
 				continue
 			}

@@ -48,7 +48,7 @@ type Volume struct {
 // Create makes a volume, and installs what it needs. Call it for many volumes at once: most of its time is waiting.
 // It returns a cluster.UnavailableError if the cluster cannot have such a volume.
 func (s *Storage) Create(ctx context.Context, namespace string, spec Spec) (*Volume, error) {
-	return s.create(ctx, namespace, spec, nil)
+	return s.create(ctx, &Volume{namespace: namespace, spec: spec})
 }
 
 // CreateOver makes a second volume over the data of the first, such as a PV of another driver.
@@ -57,18 +57,22 @@ func (s *Storage) CreateOver(ctx context.Context, first *Volume, spec Spec) (*Vo
 		spec.MountsNFS() != first.spec.MountsNFS() || spec.Shared != first.spec.Shared {
 		return nil, fmt.Errorf("this %s volume cannot show the data of that %s volume", spec.Kind, first.spec.Kind)
 	}
-	return s.create(ctx, first.namespace, spec, first.Disk)
+	return s.create(ctx, &Volume{namespace: first.namespace, spec: spec, Disk: first.Disk})
 }
 
-func (s *Storage) create(ctx context.Context, namespace string, spec Spec, disk *Disk) (*Volume, error) {
-	if err := spec.Validate(); err != nil {
+// CreateBeside makes a hostPath volume on the node whose pods mount the other.
+func (s *Storage) CreateBeside(ctx context.Context, other *Volume) (*Volume, error) {
+	return s.create(ctx, &Volume{namespace: other.namespace, spec: Spec{Kind: HostPath}, Nodes: other.Nodes})
+}
+
+// create completes a volume that has its namespace and spec, and perhaps its Disk or the Nodes to choose from.
+func (s *Storage) create(ctx context.Context, v *Volume) (*Volume, error) {
+	if err := v.spec.Validate(); err != nil {
 		return nil, err
 	}
-	number := s.volumes.Add(1)
-	v := &Volume{
-		spec: spec, scope: s.native, Disk: disk,
-		namespace: namespace, name: s.cluster.Name(directoryName(number)),
-	}
+	v.spec.Driver = s.Settle(v.spec.Driver)
+	spec, number := v.spec, s.volumes.Add(1)
+	v.scope, v.name = s.native, s.cluster.Name(directoryName(number))
 	switch {
 	case spec.is(UnderTest):
 		if err := s.createUnderTest(ctx, v); err != nil {
@@ -114,7 +118,10 @@ func (s *Storage) directSource(v *Volume) *corev1.VolumeSource {
 
 // place chooses the volume's nodes, and the area for its directory.
 func (s *Storage) place(ctx context.Context, v *Volume) (area, error) {
-	nodes := s.cluster.Nodes()
+	nodes := v.Nodes
+	if nodes == nil {
+		nodes = s.cluster.Nodes()
+	}
 	where := area{node: nodes[0], path: path.Join(s.runRoot(), "volumes")}
 	switch {
 	case v.spec.MountsNFS():

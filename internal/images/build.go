@@ -73,7 +73,8 @@ func (s store) build(ctx context.Context, e engine.Engine, recipe []byte, tag, a
 			return entry{}, err
 		}
 	}
-	if _, err := e.Output(ctx, bytes.NewReader(recipe), "build", "--platform", "linux/"+architecture, "--tag", tag, buildContext); err != nil {
+	args := append(buildCommand(ctx, e), "--platform", "linux/"+architecture, "--tag", tag, buildContext)
+	if _, err := e.Output(ctx, bytes.NewReader(recipe), args...); err != nil {
 		return entry{}, err
 	}
 	// The store has the only copy that is needed, and one left in the engine does no harm.
@@ -92,4 +93,24 @@ func (s store) build(ctx context.Context, e engine.Engine, recipe []byte, tag, a
 	built, err := s.importFile(ctx, archive.Name(), Options{Architecture: architecture})
 	built.Version = tag
 	return built, err
+}
+
+// buildCommand leaves the image in the engine whichever builder the user has chosen, and builds behind the user's proxy.
+func buildCommand(ctx context.Context, e engine.Engine) []string {
+	// Podman does both by default.
+	if e.Name == engine.Podman {
+		return []string{"build"}
+	}
+	args := []string{"build"}
+	// The builder that Docker has without buildx knows no --load, and needs none.
+	if _, err := e.Output(ctx, nil, "buildx", "version"); err == nil {
+		args = []string{"buildx", "build", "--load"}
+	}
+	for _, variable := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"} {
+		// Given only the name, Docker takes the value from the environment, so a password stays off the command line.
+		if os.Getenv(variable) != "" {
+			args = append(args, "--build-arg", variable)
+		}
+	}
+	return args
 }

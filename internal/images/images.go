@@ -4,6 +4,8 @@ package images
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -23,6 +25,13 @@ type Image struct {
 
 // Set holds the image of each role that pods run.
 type Set map[cluster.Role]Image
+
+// Only returns a copy of the set without the other roles.
+func (s Set) Only(roles []cluster.Role) Set {
+	only := maps.Clone(s)
+	maps.DeleteFunc(only, func(role cluster.Role, _ Image) bool { return !slices.Contains(roles, role) })
+	return only
+}
 
 // New names the content after its digest, so that a node never runs a stale image of the same name.
 func New(role cluster.Role, version string, content v1.Image) (Image, error) {

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -46,8 +45,8 @@ func (s store) pull(ctx context.Context, source string, o Options) (entry, error
 	return pulled, s.remember(key, pulled)
 }
 
-func remoteOptions(ctx context.Context) []remote.Option {
-	return []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithUserAgent("podproof")}
+func (o Options) remote(ctx context.Context) []remote.Option {
+	return []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(logins{o}), remote.WithUserAgent("podproof")}
 }
 
 // isCurrent asks whether a tag has moved, by a HEAD request, which Docker Hub does not count as a pull.
@@ -58,7 +57,7 @@ func isCurrent(ctx context.Context, ref name.Reference, cached entry, o Options)
 	}
 	askCtx, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()
-	head, err := remote.Head(ref, append(remoteOptions(askCtx), remote.WithRetryBackoff(remote.Backoff{Duration: time.Millisecond, Steps: 1}))...)
+	head, err := remote.Head(ref, append(o.remote(askCtx), remote.WithRetryBackoff(remote.Backoff{Duration: time.Millisecond, Steps: 1}))...)
 	switch {
 	case err == nil:
 		return head.Digest == cached.Published, nil
@@ -74,7 +73,7 @@ func isCurrent(ctx context.Context, ref name.Reference, cached entry, o Options)
 func (s store) download(ctx context.Context, ref name.Reference, o Options) (entry, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelBlobs)
-	published, err := remote.Get(ref, remoteOptions(ctx)...)
+	published, err := remote.Get(ref, o.remote(ctx)...)
 	if err != nil {
 		return entry{}, err
 	}

@@ -283,7 +283,7 @@ func TestLayersAreStreamed(t *testing.T) {
 
 func TestReachable(t *testing.T) {
 	l := serve(t)
-	if err := reachable(t.Context(), l.URL); err != nil {
+	if err := reachable(t.Context(), l.URL, reachTimeout); err != nil {
 		t.Errorf("an open registry: %v", err)
 	}
 	l.intercept.Store(new(func(w http.ResponseWriter, _ *http.Request) bool {
@@ -291,13 +291,13 @@ func TestReachable(t *testing.T) {
 		w.WriteHeader(http.StatusUnauthorized)
 		return true
 	}))
-	if err := reachable(t.Context(), l.URL); err != nil {
+	if err := reachable(t.Context(), l.URL, reachTimeout); err != nil {
 		t.Errorf("a registry that asks for a login: %v", err)
 	}
 	for _, status := range []int{http.StatusOK, http.StatusForbidden, http.StatusBadGateway} {
 		l.answer(status)
-		requireError(t, reachable(t.Context(), l.URL), false, fmt.Sprintf("does not answer as a registry: HTTP %d", status))
+		requireError(t, reachable(t.Context(), l.URL, reachTimeout), false, fmt.Sprintf("does not answer as a registry: HTTP %d", status))
 	}
 	l.Close()
-	requireError(t, reachable(t.Context(), l.URL), false, "is unreachable")
+	requireError(t, reachable(t.Context(), l.URL, reachTimeout), false, "is unreachable")
 }

@@ -32,10 +32,20 @@ func Redirect(prefix, ref string) string {
 	if prefix == "" {
 		return ref
 	}
-	if host, path, _ := strings.Cut(ref, "/"); strings.ContainsAny(host, ".:") {
-		ref = path
+	_, path, _ := strings.Cut(Qualified(ref), "/")
+	return strings.TrimSuffix(prefix, "/") + "/" + path
+}
+
+// Qualified names Docker Hub in a reference that names no registry. Podman, as Debian sets it up, pulls no such short name.
+func Qualified(ref string) string {
+	switch host, _, nested := strings.Cut(ref, "/"); {
+	case !nested:
+		return "docker.io/library/" + ref
+	case strings.ContainsAny(host, ".:") || host == "localhost":
+		return ref
+	default:
+		return "docker.io/" + ref
 	}
-	return strings.TrimSuffix(prefix, "/") + "/" + ref
 }
 
 // CheckPrefix refuses a prefix that would not give references.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -66,22 +67,40 @@ func (n Node) Load(ctx context.Context, set images.Set) error {
 	return nil
 }
 
-// NFSObstacle tries a mount from the node, and says why the node cannot mount NFS, or nothing if it can.
-// The attempt makes the kernel load its client. It names no address, so a kernel that has one refuses it at once.
-func (n Node) NFSObstacle(ctx context.Context) string {
-	_, err := n.Output(ctx, nil, "env", "LC_ALL=C", "mount", "--internal-only", "--types", "nfs4", "probe:/", "/mnt")
-	return nfsObstacle(fmt.Sprint(err))
+// Kernel is what a node may ask of its kernel, which on macOS and with a remote engine is not this machine's.
+type Kernel struct {
+	// NFSObstacle says why the node cannot mount NFS. It is empty if the node can.
+	NFSObstacle string
+	// InotifyInstances is the limit that all nodes share.
+	InotifyInstances int
 }
 
-func nfsObstacle(mountError string) string {
-	switch mountError = strings.ToLower(mountError); {
-	case strings.Contains(mountError, "unknown filesystem type"):
-		return "its kernel has no NFS client"
-	case strings.Contains(mountError, "permission denied"), strings.Contains(mountError, "not permitted"):
-		return "a rootless engine may not mount NFS"
-	default:
-		return ""
+// The mount names no address, so it always fails at once, but it makes the kernel load its NFS client if it has one.
+const kernelProbe = `mount --internal-only --types nfs4 probe:/ /mnt 2>/dev/null
+cat /proc/sys/fs/inotify/max_user_instances /proc/self/uid_map /proc/filesystems`
+
+// Kernel reads the kernel's own files. The words of a failed mount differ between node images.
+func (n Node) Kernel(ctx context.Context) (Kernel, error) {
+	output, err := n.Output(ctx, nil, "sh", "-c", kernelProbe)
+	if err != nil {
+		return Kernel{}, fmt.Errorf("examine the kernel of node %s: %w", n.Name, err)
 	}
+	return parseKernel(output)
+}
+
+func parseKernel(output string) (Kernel, error) {
+	var kernel Kernel
+	var inside, outside, ids uint32
+	if _, err := fmt.Sscan(output, &kernel.InotifyInstances, &inside, &outside, &ids); err != nil {
+		return Kernel{}, fmt.Errorf("read a node's inotify limit and uid_map: %w", err)
+	}
+	switch {
+	case ids != math.MaxUint32:
+		kernel.NFSObstacle = "it runs in a user namespace, as under a rootless engine, where the kernel mounts no NFS"
+	case !slices.Contains(strings.Fields(output), "nfs4"):
+		kernel.NFSObstacle = "its kernel has no NFS client"
+	}
+	return kernel, nil
 }
 
 // SaveLogs writes the kubelet's and containerd's logs into dir.

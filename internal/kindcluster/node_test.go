@@ -1,16 +1,21 @@
 package kindcluster
 
-import "testing"
+import (
+	"testing"
 
-func TestNFSObstacle(t *testing.T) {
-	for message, want := range map[string]string{
-		"mount: /mnt: unknown filesystem type 'nfs4'.":                                  "its kernel has no NFS client",
-		"mount: /mnt: permission denied.":                                               "a rootless engine may not mount NFS",
-		"mount: /mnt: fsconfig() failed: NFS: mount program didn't pass remote address": "",
-		"mount: /mnt: bad option; for several filesystems you might need a helper":      "",
-	} {
-		if got := nfsObstacle(message); got != want {
-			t.Errorf("%s: got %q, want %q", message, got, want)
-		}
-	}
+	"github.com/onsi/gomega"
+)
+
+func TestWhatANodeMayAskOfItsKernel(t *testing.T) {
+	const (
+		asRoot   = "         0          0 4294967295\n"
+		rootless = "         0       1000          1\n         1     100000      65536\n"
+		withNFS  = "nodev\toverlay\nnodev\tnfs\nnodev\tnfs4\n"
+		onlyNFSD = "\text4\nnodev\tnfsd\n"
+	)
+	g := gomega.NewWithT(t)
+	g.Expect(parseKernel("128\n" + asRoot + withNFS)).To(gomega.Equal(Kernel{InotifyInstances: 128}))
+	g.Expect(parseKernel("8192\n" + asRoot + onlyNFSD)).To(gomega.Equal(Kernel{"its kernel has no NFS client", 8192}))
+	g.Expect(parseKernel("128\n" + rootless + withNFS)).To(gomega.HaveField("NFSObstacle", gomega.ContainSubstring("rootless")))
+	g.Expect(parseKernel("")).Error().To(gomega.HaveOccurred())
 }

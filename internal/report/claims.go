@@ -14,8 +14,9 @@ import (
 // claim is a published claim beside what its cases observed.
 type claim struct {
 	telling
-	Key     string
-	Verdict results.Verdict
+	Key string
+	// Result is a verdict, or unproved.
+	Result string
 	// Version is where the cases are from, if the report has several.
 	Version string
 	Cases   []claimCase
@@ -31,11 +32,29 @@ type claimCase struct {
 }
 
 func (c claim) title() string {
-	title := c.Key + ": " + string(c.Verdict)
+	title := c.Key + ": " + c.Result
 	if c.Version != "" {
 		title += " on " + c.Version
 	}
 	return title
+}
+
+const (
+	// unproved is the result of a claim whose cases pass, but not on the driver that it is about.
+	unproved    = "unproved"
+	standInNote = "the lab driver stood in for csi-driver-nfs"
+)
+
+func onStandIn(cases []*results.Case) bool {
+	return slices.ContainsFunc(cases, func(c *results.Case) bool { return c.Driver == results.StandInDriver })
+}
+
+func claimResult(cases []*results.Case) string {
+	worst := tallyOf(cases).worst()
+	if worst == results.Pass && onStandIn(cases) {
+		return unproved
+	}
+	return string(worst)
 }
 
 // justClaims reports whether the runs were asked for the claims and nothing else.
@@ -68,7 +87,7 @@ func (m *matrix) claims() []claim {
 			return cmp.Or(cmp.Compare(a.counts[results.Fail]+a.counts[results.Differs], b.counts[results.Fail]+b.counts[results.Differs]),
 				cmp.Compare(a.counts[results.Pass], b.counts[results.Pass]))
 		})
-		c := claim{telling: tellings[key], Key: key, Verdict: best.counts.worst(), version: best.version}
+		c := claim{telling: tellings[key], Key: key, Result: claimResult(best.cases), version: best.version}
 		if m.only() == nil {
 			c.Version = best.version.Name
 		}

@@ -83,18 +83,23 @@ func (m *matrix) groupsTable() table {
 	if run := m.only(); run != nil {
 		return matrixTable(run)
 	}
-	return m.byVersion("Cases", "group", byGroup)
+	return m.byVersion("Cases", "group", byGroup, shortfall)
 }
 
 func (m *matrix) claimsTable() table {
 	if run := m.only(); run != nil {
 		return claimsTable(run)
 	}
-	return m.byVersion("Claims", "claim", byClaim)
+	return m.byVersion("Claims", "claim", byClaim, func(cases []*results.Case) string {
+		if claimResult(cases) == unproved {
+			return unproved + " (lab driver)"
+		}
+		return shortfall(cases)
+	})
 }
 
 // byVersion has a row for each key.
-func (m *matrix) byVersion(title, noun string, keysOf func(*results.Case) []string) table {
+func (m *matrix) byVersion(title, noun string, keysOf func(*results.Case) []string, cell func([]*results.Case) string) table {
 	t := table{title: title, header: append([]string{noun}, m.names()...)}
 	places := map[string]int{}
 	for column, version := range m.versions {
@@ -103,7 +108,7 @@ func (m *matrix) byVersion(title, noun string, keysOf func(*results.Case) []stri
 				places[key] = len(t.rows)
 				t.rows = append(t.rows, append([]string{key}, slices.Repeat([]string{"-"}, len(m.versions))...))
 			}
-			t.rows[places[key]][1+column] = shortfall(cases)
+			t.rows[places[key]][1+column] = cell(cases)
 		}
 	}
 	return t

@@ -109,6 +109,9 @@ func environment(run *results.Run) []string {
 	if env.ExistingCluster {
 		parts = append(parts, "an existing cluster")
 	}
+	if env.CoreDNS != "" {
+		parts = append(parts, "CoreDNS "+env.CoreDNS)
+	}
 	if env.Engine != "" {
 		parts = append(parts, env.Engine)
 	}
@@ -168,12 +171,14 @@ func matrixTable(run *results.Run) table {
 func claimsTable(run *results.Run) table {
 	claims := table{title: "Claims", header: []string{"claim", "result", "cases"}}
 	for name, group := range groupBy(run.Cases, byClaim).all {
-		counts := tallyOf(group)
-		cases := counts.String()
+		cases := tallyOf(group).String()
 		if n := emulatedCases(group); n > 0 {
 			cases += fmt.Sprintf(" (%d emulated)", n)
 		}
-		claims.rows = append(claims.rows, []string{name, string(counts.worst()), cases})
+		if onStandIn(group) {
+			cases += "; " + standInNote
+		}
+		claims.rows = append(claims.rows, []string{name, claimResult(group), cases})
 	}
 	return claims
 }
@@ -183,6 +188,11 @@ func leftOut(run *results.Run) []string {
 	for _, label := range slices.Sorted(maps.Keys(run.Selection.LeftOut)) {
 		if n := run.Selection.LeftOut[label]; n > 0 {
 			lines = append(lines, fmt.Sprintf("Left out: %s labelled %s. Run with --label-filter %[2]s.", countOf(n, "case"), label))
+		}
+	}
+	for _, flag := range slices.Sorted(maps.Keys(run.Selection.OverBudget)) {
+		if ids := run.Selection.OverBudget[flag]; len(ids) > 0 {
+			lines = append(lines, fmt.Sprintf("Left out: %s over the time budget, from %s on. Run with %s 0.", countOf(len(ids), "case"), ids[0], flag))
 		}
 	}
 	return lines

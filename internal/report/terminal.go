@@ -96,6 +96,9 @@ func (s *screen) claims(claims []claim) {
 		if c.Says != "" {
 			s.line(plain, "  Claim: "+c.Says)
 		}
+		if c.Result == unproved {
+			s.line(plain, "  Its cases pass, but "+standInNote+".")
+		}
 		var rows [][]string
 		for _, shown := range c.Cases {
 			left := wrapped(harmless(shown.Sentence), claimWidth)

@@ -144,6 +144,7 @@ func joinHeaders(all []*results.Run) *results.Run {
 			ImagePath:  distinct(func(r *results.Run) string { return r.Environment.ImagePath }),
 			Engine:     distinct(func(r *results.Run) string { return r.Environment.Engine }),
 			NFSDriver:  distinct(func(r *results.Run) string { return r.Environment.NFSDriver }),
+			CoreDNS:    distinct(func(r *results.Run) string { return r.Environment.CoreDNS }),
 			Images:     map[string]string{},
 		},
 	}

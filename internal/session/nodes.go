@@ -3,11 +3,13 @@ package session
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/e2e-framework/klient/k8s/resources"
 
 	"github.com/podproof/podproof/framework/cluster"
@@ -68,4 +70,19 @@ func (s *session) awaitNode(ctx context.Context, node cluster.Node) (cluster.Nod
 		e.Kubernetes = e.Nodes[0].Kubelet
 	})
 	return cluster.NodeOf(found)
+}
+
+// describeDNS records the version of the cluster's CoreDNS. A cluster may have none, or not show it to the account.
+func (s *session) describeDNS(ctx context.Context) {
+	deployment, err := s.env.Cluster.API.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, "coredns", metav1.GetOptions{})
+	if err == nil {
+		s.describe(func(e *results.Environment) { e.CoreDNS = tagOf(deployment.Spec.Template.Spec.Containers[0].Image) })
+	}
+}
+
+// tagOf is empty for a reference without a tag.
+func tagOf(ref string) string {
+	named, _, _ := strings.Cut(ref, "@")
+	_, tag, _ := strings.Cut(path.Base(named), ":")
+	return tag
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 
 	"github.com/podproof/podproof/framework/cluster"
@@ -15,6 +16,7 @@ import (
 	"github.com/podproof/podproof/internal/foreign"
 	"github.com/podproof/podproof/internal/images"
 	"github.com/podproof/podproof/internal/install"
+	"github.com/podproof/podproof/internal/lab"
 )
 
 // ImagePath says where a run's images come from.
@@ -41,6 +43,18 @@ const (
 	EmulationWithServer Emulation = "with-server"
 )
 
+// CSIDriver says what serves the CSI cases that either driver can.
+type CSIDriver string
+
+// The choices of driver.
+const (
+	// CSIDriverAuto is csi-driver-nfs where the nodes' own kernel mounts NFS, and otherwise the lab driver.
+	CSIDriverAuto CSIDriver = "auto"
+	// CSIDriverNFS insists on csi-driver-nfs, on an emulated node if need be.
+	CSIDriverNFS CSIDriver = "csi-driver-nfs"
+	CSIDriverLab CSIDriver = "lab"
+)
+
 // Options are a run's flags.
 type Options struct {
 	// Kubernetes is a minor version. If it is empty, the image path's default is used.
@@ -55,6 +69,7 @@ type Options struct {
 	// Registry is a prefix that takes the place of each stock image's registry.
 	Registry  string
 	Emulation Emulation
+	CSIDriver CSIDriver
 	// Existing, if set, is the cluster to use in place of a new one. Only its connection and its placing of pods are read.
 	Existing *foreign.Options
 	// Subject is the driver under test, if there is one. Install puts it on podproof's own cluster.
@@ -72,11 +87,6 @@ type Options struct {
 	// OutDir receives results.json, junit.xml and logs/.
 	OutDir   string
 	Progress func(message string)
-
-	// shellOnly is true if no case needs another role's image.
-	shellOnly bool
-	// bastion is true if a case needs that image, which takes a minute to build.
-	bastion bool
 }
 
 // DefaultImagePath is the environment's choice, or auto.
@@ -92,13 +102,18 @@ func DefaultImagePath() (ImagePath, error) {
 func DefaultOptions() (Options, error) {
 	path, pathErr := DefaultImagePath()
 	cacheDir, cacheErr := cache.Dir()
-	return Options{Images: path, Emulation: EmulationAuto, CacheDir: cacheDir}, errors.Join(pathErr, cacheErr)
+	return Options{Images: path, Emulation: EmulationAuto, CSIDriver: CSIDriverAuto, CacheDir: cacheDir}, errors.Join(pathErr, cacheErr)
 }
+
+const canHoldLab = runtime.GOOS == "linux" && runtime.GOARCH == lab.Architecture
 
 // Resolve turns auto into one of the two paths, and says why.
 func (p ImagePath) Resolve(ctx context.Context) (ImagePath, string) {
 	if p != ImagesAuto {
 		return p, "as asked"
+	}
+	if !canHoldLab {
+		return ImagesRegistry, "the lab needs Linux on " + lab.Architecture
 	}
 	if err := images.Reachable(ctx); err != nil {
 		return ImagesLocal, fmt.Sprintf("no registry is reachable (%v)", err)

@@ -25,7 +25,6 @@ import (
 	"github.com/podproof/podproof/internal/kindcluster"
 	"github.com/podproof/podproof/internal/lab"
 	"github.com/podproof/podproof/suites"
-	"github.com/podproof/podproof/suites/platform"
 )
 
 // session is one run's hold on a cluster. Its fields fill in as start gets further, and close undoes what is there.
@@ -38,6 +37,7 @@ type session struct {
 	supply    *supply
 	site      *site
 	nodes     []kindcluster.Node
+	kernel    kindcluster.Kernel
 	forwarder net.Listener
 	nfs       *nfsNodes
 	env       cases.Env
@@ -63,7 +63,6 @@ func (s *session) environment() results.Environment {
 }
 
 func newSession(options Options, plan *suites.Plan) *session {
-	options.shellOnly, options.bastion = onlyOnSubject(plan), plan.Has(platform.LabelPrivate)
 	described := results.Environment{Images: map[string]string{}}
 	if options.Kubernetes != "" {
 		// A cluster that never starts is still known by its version.
@@ -115,21 +114,23 @@ func (s *session) prepare(ctx context.Context) (err error) {
 	if s.config, err = s.kindConfig(); err != nil {
 		return InputError{err}
 	}
+	if err := o.checkDriver(); err != nil {
+		return InputError{err}
+	}
 	inLab := o.Images == ImagesLocal
-	emulated := inLab && o.Emulation != EmulationOff && s.plan.Has(cases.LabelNFS)
-	if err := doctor.Err(doctor.Host(ctx, doctor.Needs{Lab: inLab, EmulatedNode: emulated, Files: o.Files, CacheDir: o.CacheDir})); err != nil {
+	if err := doctor.Err(doctor.Host(ctx, doctor.Needs{Lab: inLab, EmulatedNode: s.mayEmulate(), Files: o.Files, CacheDir: o.CacheDir})); err != nil {
 		return err
 	}
 	record := siteRecord{Images: o.Images, Engine: engine.Podman, Kubernetes: o.Kubernetes, Binaries: o.Binaries}
 	if inLab {
-		s.supply, err = labSupply(ctx, *o)
+		s.supply, err = labSupply(ctx, *o, s.roles(false))
 	} else {
 		var found engine.Engine
 		if found, err = engine.Detect(ctx); err != nil {
 			return err
 		}
 		record.Engine = found.Name
-		s.supply, err = registrySupply(ctx, *o, found, images.Stock())
+		s.supply, err = registrySupply(ctx, *o, found, s.roles(found.Rootless), images.Stock())
 	}
 	if err != nil {
 		return err
@@ -165,6 +166,13 @@ func (s *session) connect(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if s.kernel, err = s.nodes[0].Kernel(ctx); err != nil {
+		return err
+	}
+	if limit := s.kernel.InotifyInstances; limit < doctor.LeastInotifyInstances {
+		s.options.Progress(fmt.Sprintf("the nodes' kernel allows %d inotify instances, and a run may need %d; "+
+			"if pods fail with \"too many open files\", raise fs.inotify.max_user_instances on the engine's machine", limit, doctor.LeastInotifyInstances))
+	}
 	s.nfs = newNFSNodes()
 	live, err := cluster.Connect(ctx, config, cluster.Options{
 		RunID: s.runID, Owned: true, Images: s.supply.names(), MissingImages: s.supply.missing, NFSNodes: s.nfs.wait,
@@ -173,7 +181,7 @@ func (s *session) connect(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	served := storage.Options{LabNFSPlugin: s.supply.labNFSPlugin, Fault: s.options.Fault, Subject: s.options.Subject}
+	served := storage.Options{LabNFSPlugin: s.supply.labNFSPlugin, PreferNFS: s.prefersNFS(), Fault: s.options.Fault, Subject: s.options.Subject}
 	if s.supply.lab != nil {
 		served.SharedDirectory = lab.SharedDirectory
 	}
@@ -193,6 +201,7 @@ func (s *session) connect(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	s.describeDNS(ctx)
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -37,11 +38,16 @@ func (o Options) imageOptions(architecture string) images.Options {
 }
 
 // loadOverrides comes first on both paths, so that a bad archive is refused before minutes of building.
-func loadOverrides(ctx context.Context, o Options, architecture string) (images.Set, error) {
+// It pulls no reference that the run does not need.
+func loadOverrides(ctx context.Context, o Options, roles []cluster.Role, architecture string) (images.Set, error) {
 	set := images.Set{}
 	for role, source := range o.Overrides {
-		if role == cluster.RoleNode && !images.IsArchive(source) {
-			set[role] = images.Image{Name: source, Origin: source}
+		switch {
+		case images.IsArchive(source):
+		case role == cluster.RoleNode:
+			set[role] = images.Image{Name: images.Qualified(source), Origin: source}
+			continue
+		case !slices.Contains(roles, role):
 			continue
 		}
 		image, err := images.Load(ctx, role, source, o.imageOptions(architecture))
@@ -55,8 +61,8 @@ func loadOverrides(ctx context.Context, o Options, architecture string) (images.
 	return set, nil
 }
 
-func labSupply(ctx context.Context, o Options) (*supply, error) {
-	given, err := loadOverrides(ctx, o, lab.Architecture)
+func labSupply(ctx context.Context, o Options, roles []cluster.Role) (*supply, error) {
+	given, err := loadOverrides(ctx, o, roles, lab.Architecture)
 	if err != nil {
 		return nil, err
 	}
@@ -74,32 +80,32 @@ func labSupply(ctx context.Context, o Options) (*supply, error) {
 	if s.node, err = s.lab.NodeImage(ctx); err != nil {
 		return nil, err
 	}
-	if _, ok := given[cluster.RoleBastion]; o.bastion && !ok {
+	if _, ok := given[cluster.RoleBastion]; !ok && slices.Contains(roles, cluster.RoleBastion) {
 		if s.pods[cluster.RoleBastion], err = s.lab.Bastion(ctx); err != nil {
 			return nil, err
 		}
 	}
 	maps.Copy(s.pods, given)
-	if o.shellOnly {
-		s.pods = images.Set{cluster.RoleShell: s.pods[cluster.RoleShell]}
-		return s, nil
+	_, realDriver := given[cluster.RoleNFSPlugin]
+	s.labNFSPlugin = !realDriver && slices.Contains(roles, cluster.RoleNFSPlugin)
+	if s.labNFSPlugin || slices.Contains(roles, cluster.RoleHelper) {
+		if err := s.addHelper(ctx, o, lab.Architecture); err != nil {
+			return nil, err
+		}
 	}
-	if err := s.addHelper(ctx, o, lab.Architecture); err != nil {
-		return nil, err
+	if s.labNFSPlugin {
+		s.pods[cluster.RoleNFSPlugin] = s.pods[cluster.RoleHelper]
 	}
-	if _, ok := s.pods[cluster.RoleNFSPlugin]; !ok {
-		s.pods[cluster.RoleNFSPlugin], s.labNFSPlugin = s.pods[cluster.RoleHelper], true
-	}
+	s.pods = s.pods.Only(roles)
 	return s, nil
 }
 
-func registrySupply(ctx context.Context, o Options, e engine.Engine, stock map[cluster.Role]string) (*supply, error) {
-	given, err := loadOverrides(ctx, o, e.Architecture)
+func registrySupply(ctx context.Context, o Options, e engine.Engine, roles []cluster.Role, stock map[cluster.Role]string) (*supply, error) {
+	given, err := loadOverrides(ctx, o, roles, e.Architecture)
 	if err != nil {
 		return nil, err
 	}
-	s := &supply{pods: maps.Clone(given), missing: map[cluster.Role]string{}, node: given[cluster.RoleNode]}
-	delete(s.pods, cluster.RoleNode)
+	s := &supply{pods: given.Only(roles), missing: map[cluster.Role]string{}, node: given[cluster.RoleNode]}
 	if s.node.Name == "" {
 		ref, err := images.StockNode(o.Kubernetes)
 		if err != nil {
@@ -112,7 +118,7 @@ func registrySupply(ctx context.Context, o Options, e engine.Engine, stock map[c
 	var group errgroup.Group
 	group.SetLimit(concurrentPulls)
 	get := func(role cluster.Role, load func() (images.Image, error)) {
-		if _, ok := given[role]; ok || o.shellOnly && role != cluster.RoleShell {
+		if _, ok := given[role]; ok || !slices.Contains(roles, role) {
 			return
 		}
 		group.Go(func() error {
@@ -141,9 +147,7 @@ func registrySupply(ctx context.Context, o Options, e engine.Engine, stock map[c
 		})
 	}
 	build(cluster.RoleNFSServer)
-	if o.bastion {
-		build(cluster.RoleBastion)
-	}
+	build(cluster.RoleBastion)
 	for role, ref := range stock {
 		get(role, func() (images.Image, error) {
 			return images.Load(ctx, role, images.Redirect(o.Registry, ref), o.imageOptions(e.Architecture))
@@ -152,7 +156,7 @@ func registrySupply(ctx context.Context, o Options, e engine.Engine, stock map[c
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	if o.shellOnly {
+	if !slices.Contains(roles, cluster.RoleHelper) {
 		return s, nil
 	}
 	return s, s.addHelper(ctx, o, e.Architecture)

@@ -30,17 +30,17 @@ func TestTheLabDriverNeverStandsInOnTheRegistryPath(t *testing.T) {
 		CacheDir: t.TempDir(), Progress: func(string) {},
 		Overrides: map[cluster.Role]string{cluster.RoleNFSServer: present, cluster.RoleHelper: present},
 	}
-	arm := engine.Engine{Architecture: "arm64"}
+	arm, roles := engine.Engine{Architecture: "arm64"}, []cluster.Role{cluster.RoleShell, cluster.RoleNFSServer, cluster.RoleNFSPlugin}
 
-	got, err := registrySupply(t.Context(), options, arm, map[cluster.Role]string{cluster.RoleShell: present, cluster.RoleNFSPlugin: absent})
+	got, err := registrySupply(t.Context(), options, arm, roles, map[cluster.Role]string{cluster.RoleShell: present, cluster.RoleNFSPlugin: absent})
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	g.Expect(got.lab).To(gomega.BeNil())
 	g.Expect(got.labNFSPlugin).To(gomega.BeFalse())
 	g.Expect(got.names()).NotTo(gomega.HaveKey(cluster.RoleNFSPlugin))
 	g.Expect(got.missing).To(gomega.HaveKeyWithValue(cluster.RoleNFSPlugin, gomega.ContainSubstring("absent")))
 	g.Expect(got.origins()).To(gomega.HaveKeyWithValue("shell", gomega.HavePrefix(present+"@sha256:")))
-	g.Expect(got.origins()).To(gomega.HaveKeyWithValue("node", gomega.MatchRegexp(`^kindest/node:v[\d.]+@sha256:`)))
+	g.Expect(got.origins()).To(gomega.HaveKeyWithValue("node", gomega.MatchRegexp(`^docker\.io/kindest/node:v[\d.]+@sha256:`)))
 
-	_, err = registrySupply(t.Context(), options, arm, map[cluster.Role]string{cluster.RoleShell: absent})
+	_, err = registrySupply(t.Context(), options, arm, roles, map[cluster.Role]string{cluster.RoleShell: absent})
 	g.Expect(err).To(gomega.MatchError(gomega.ContainSubstring("absent")), "no case can run without a shell")
 }

@@ -41,6 +41,9 @@ func DryRun(ctx context.Context, options Options, plan *suites.Plan) (Outline, e
 		if _, err := s.kindConfig(); err != nil {
 			return Outline{}, InputError{err}
 		}
+		if err := options.checkDriver(); err != nil {
+			return Outline{}, InputError{err}
+		}
 		step := fmt.Sprintf("run %d cases on a kind cluster of podproof's own", len(plan.Cases()))
 		return Outline{Steps: []string{step}, Cases: plan.Cases()}, nil
 	}
@@ -69,6 +72,9 @@ func (s *session) prepareVisit(ctx context.Context) (err error) {
 		}
 		e.Kubernetes = e.Nodes[0].Kubelet
 	})
+	if _, forDNS := s.visit.Images[cluster.RoleCoreDNS]; forDNS {
+		s.describeDNS(ctx)
+	}
 	return nil
 }
 
@@ -195,7 +201,7 @@ func (s *session) redactLogs() error {
 	return err
 }
 
-// onlyOnSubject reports whether every case is about the driver under test, and so needs no image but the shell.
+// onlyOnSubject reports whether every case is about the driver under test.
 func onlyOnSubject(plan *suites.Plan) bool {
 	return !slices.ContainsFunc(plan.Cases(), func(c cases.Info) bool { return !c.Has(cases.LabelClass) })
 }

@@ -154,7 +154,11 @@ func (o observer) facts(runs []run) (results.Facts, error) {
 		if !o.agreed(runs) {
 			return nil, fmt.Errorf("no two of %d runs sent the same queries", len(runs))
 		}
-		maps.Copy(facts, o.queryFacts(runs[len(runs)-1].queries, programs[o.client].atOnce))
+		queries := runs[len(runs)-1].queries
+		if at := slices.IndexFunc(queries, func(q query) bool { return q.code == "" }); at >= 0 {
+			return nil, fmt.Errorf("the DNS server itself failed on the query for %s, so its log has no reply", o.abstract(queries[at].name))
+		}
+		maps.Copy(facts, o.queryFacts(queries, programs[o.client].atOnce))
 	}
 	return facts, nil
 }

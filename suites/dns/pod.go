@@ -28,13 +28,40 @@ type subject struct {
 
 // runGroup starts the group's pod and reports each of its cases.
 func (s *site) runGroup(ctx context.Context, name string, g *group, report func(cases.Outcome)) {
-	started := time.Now()
-	sub, err := s.startSubject(ctx, name, g)
-	if err != nil {
+	if err := s.inGroupPod(ctx, name, g, report); err != nil {
 		for _, c := range g.cases {
 			report(failed(c, err))
 		}
-		return
+	}
+}
+
+// inGroupPod returns an error if the pod could not be made ready, and then has reported no case.
+func (s *site) inGroupPod(ctx context.Context, name string, g *group, report func(cases.Outcome)) error {
+	// Only a server of the suite's own must be up first, for its address. The cluster's restarts meanwhile.
+	address := s.kubelet.ClusterDNS[0]
+	if s.usesOwnServer(g.settings) {
+		own, err := s.serverFor(g.settings)
+		if err != nil {
+			return err
+		}
+		address = own.address
+	}
+	pod, err := s.groupPod(name, g, address)
+	if err != nil {
+		return err
+	}
+	release, err := s.cluster.Reserve(ctx, pod, s.cluster.Node())
+	if err != nil {
+		return err
+	}
+	defer release()
+	// close repeats the removal, and reports a failure.
+	defer func() { _ = s.cluster.DeletePod(ctx, pod, s.patience()) }()
+
+	started := time.Now()
+	sub, err := s.startSubject(ctx, pod, g, address)
+	if err != nil {
+		return err
 	}
 	for _, batch := range batches(g.cases) {
 		var outcomes []cases.Outcome
@@ -52,10 +79,7 @@ func (s *site) runGroup(ctx context.Context, name string, g *group, report func(
 		}
 		started = time.Now()
 	}
-	if !g.timed {
-		// This only gives the removal a head start: close repeats it, and reports a failure.
-		_ = s.cluster.Delete(ctx, sub.pod)
-	}
+	return nil
 }
 
 // batches splits a pod's cases by the command that they run.
@@ -102,20 +126,7 @@ func (s *site) groupPod(name string, g *group, address string) (*corev1.Pod, err
 	return pod, nil
 }
 
-func (s *site) startSubject(ctx context.Context, name string, g *group) (*subject, error) {
-	// Only a server of the suite's own must be up first, for its address. The cluster's restarts meanwhile.
-	address := s.kubelet.ClusterDNS[0]
-	if s.usesOwnServer(g.settings) {
-		own, err := s.serverFor(g.settings)
-		if err != nil {
-			return nil, err
-		}
-		address = own.address
-	}
-	pod, err := s.groupPod(name, g, address)
-	if err != nil {
-		return nil, err
-	}
+func (s *site) startSubject(ctx context.Context, pod *corev1.Pod, g *group, address string) (*subject, error) {
 	if err := s.startPod(ctx, pod); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/cluster"
 )
 
 // podsAtOnce keeps a small node busy without starving the servers.
@@ -31,6 +32,8 @@ func (s suite) Cases() []cases.Info {
 	infos := make([]cases.Info, len(s.all))
 	for i, c := range s.all {
 		infos[i] = c.Info
+		// The shell serves the page that lookups lead to. The coredns role is used only if it is given.
+		infos[i].Images = append(c.roles(), cluster.RoleShell, cluster.RoleCoreDNS)
 	}
 	return infos
 }

@@ -17,13 +17,14 @@ import (
 
 // query is one line of a server's log.
 type query struct {
+	// code is empty if the log saw no reply.
 	recordType, name, code string
 	// exchange is the client's port and the message's id.
 	exchange string
 }
 
-// logLine is the default format of CoreDNS's log plugin.
-var logLine = regexp.MustCompile(`(\S+):(\d+ - \d+) "(\S+) IN (\S*)\. [^"]*" (\S+)`)
+// logLine is the default format of CoreDNS's log plugin. It ends in the reply's code, flags and size.
+var logLine = regexp.MustCompile(`(\S+):(\d+ - \d+) "(\S+) IN (\S*)\. [^"]*" (\S+) \S+ (\d+)`)
 
 // logPatience is how long a line may take from a server to the suite.
 const logPatience = 30 * time.Second
@@ -45,9 +46,17 @@ func newTrace() *trace { return &trace{pending: map[string][]query{}, before: ma
 func (t *trace) follow(log io.Reader) {
 	scanner := bufio.NewScanner(log)
 	for scanner.Scan() {
-		if fields := logLine.FindStringSubmatch(scanner.Text()); fields != nil {
-			t.add(fields[1], query{exchange: fields[2], recordType: fields[3], name: fields[4], code: fields[5]})
+		fields := logLine.FindStringSubmatch(scanner.Text())
+		if fields == nil {
+			continue
 		}
+		q := query{exchange: fields[2], recordType: fields[3], name: fields[4]}
+		// When a plugin fails, the server writes the reply after the log has had its turn. The logged code is then
+		// NOERROR, "-" or SERVFAIL, by CoreDNS's version, and is not what was sent.
+		if fields[6] != "0" {
+			q.code = fields[5]
+		}
+		t.add(fields[1], q)
 	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()

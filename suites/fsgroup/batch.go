@@ -11,9 +11,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/framework/rules/ownership"
 )
 
 const (
@@ -43,15 +45,6 @@ func (r *runner) newBatch(trials []*trial, at int) *batch {
 
 // visit interprets the step. It returns an error only if the pod is stuck; any other goes to the trials that it concerns.
 func (b *batch) visit(ctx context.Context) error {
-	weight := int64(1)
-	if b.node.Emulated {
-		weight = emulatedPodSlots
-	}
-	if err := b.slots.Acquire(ctx, weight); err != nil {
-		return err
-	}
-	defer b.slots.Release(weight)
-
 	err := b.start(ctx)
 	blocked := errors.Is(err, errWalkDenied)
 	if err != nil && !blocked {
@@ -73,6 +66,13 @@ func (b *batch) interpret(ctx context.Context, blocked bool) error {
 			t := b.trials[0]
 			t.views = append(t.views, view{step: b.at, more: results.Facts{factStart: blockedByWalk}})
 			return nil
+		}
+		accounts, err := b.imageAccounts(ctx)
+		if err != nil {
+			return err
+		}
+		for _, t := range b.trials {
+			t.settings[b.at].accounts = accounts
 		}
 		if err := b.look(ctx, "", b.at); err != nil {
 			return err
@@ -155,6 +155,22 @@ func (b *batch) proveSettings(ctx context.Context) {
 	for _, t := range alive(b.trials) {
 		t.fail(b.proveSetting(ctx, t))
 	}
+}
+
+// imageAccounts reads the shell image's users and groups, in the first pod that asks.
+func (b *batch) imageAccounts(ctx context.Context) (ownership.Accounts, error) {
+	// A webhook may have set this.
+	if security := b.pod.Spec.SecurityContext; security != nil && ptr.Deref(security.SupplementalGroupsPolicy, "") == corev1.SupplementalGroupsPolicyStrict {
+		return ownership.Accounts{}, nil
+	}
+	if known := b.accounts.Load(); known != nil {
+		return *known, nil
+	}
+	accounts, err := b.user().Accounts(ctx)
+	if err == nil {
+		b.accounts.Store(&accounts)
+	}
+	return accounts, err
 }
 
 func (b *batch) proveSetting(ctx context.Context, t *trial) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/observe"
+	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/framework/storage"
 	"github.com/podproof/podproof/internal/recipe"
 )
@@ -28,7 +29,13 @@ func (s *suite) experiment(id string) (*experiment, error) {
 	return &s.experiments[at], nil
 }
 
-// asDeclared returns the settings of a cluster that is just as the case declares.
+// stockAccounts is the one membership in the stock shell image. A run reads its image's own.
+var stockAccounts = ownership.Accounts{
+	Users:  []ownership.User{{Name: "root"}},
+	Groups: []ownership.Group{{Name: "wheel", GID: 10, Members: []string{"root"}}},
+}
+
+// asDeclared returns the settings of a cluster that is just as the case declares, with the stock shell image.
 func (e *experiment) asDeclared(kubernetes *version.Version) ([]setting, error) {
 	settings := make([]setting, len(e.Steps))
 	for at := range e.Steps {
@@ -36,7 +43,7 @@ func (e *experiment) asDeclared(kubernetes *version.Version) ([]setting, error) 
 		if err != nil {
 			return nil, err
 		}
-		settings[at] = setting{kubelet: kubernetes, server: kubernetes, volume: declared}
+		settings[at] = setting{kubelet: kubernetes, server: kubernetes, volume: declared, accounts: stockAccounts}
 	}
 	return settings, nil
 }
@@ -89,12 +96,7 @@ func (w writer) createVolume(ctx context.Context) (err error) {
 		}
 		return nil
 	}
-	spec := w.Volume.spec()
-	if spec.Shared && spec.Driver.Backing == storage.BackingDirectory {
-		// Only the lab's nodes share a directory.
-		spec.Driver.Backing = storage.BackingNFS
-	}
-	if w.stored, err = storage.WriteOut(ctx, w.book, namespace, spec, nil); err != nil {
+	if w.stored, err = storage.WriteOut(ctx, w.book, namespace, w.Volume.spec(), nil); err != nil {
 		return err
 	}
 	w.source = w.stored.Source

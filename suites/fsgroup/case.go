@@ -71,6 +71,8 @@ type step struct {
 	Event string
 	// Fill adds enough files for a walk to be caught in the act.
 	Fill bool
+	// smallFill is set where the case has come to run on NFS, which is walked many times more slowly.
+	smallFill bool
 	// Write seeds the volume or tampers with it, as root.
 	Write []file
 	// Then is done under the running pod, which is then observed again.
@@ -132,7 +134,10 @@ const (
 )
 
 func (e *experiment) info() cases.Info {
-	info := cases.Info{ID: name + "/" + e.ID, Summary: e.Summary, Claims: e.Claims}
+	info := cases.Info{
+		ID: name + "/" + e.ID, Summary: e.Summary, Claims: e.Claims,
+		Images: e.Volume.spec().Images(), AnyDriver: e.Volume.spec().Driver.Backing == storage.BackingAny,
+	}
 	for _, label := range []struct {
 		name    string
 		applies bool
@@ -151,6 +156,20 @@ func (e *experiment) info() cases.Info {
 		}
 	}
 	return info
+}
+
+// on returns the case with the driver that this storage gives it, if it takes any.
+func (e *experiment) on(served *storage.Storage) *experiment {
+	if e.Volume.spec().Driver.Backing != storage.BackingAny {
+		return e
+	}
+	settled := *e
+	settled.Volume = e.Volume.with(func(s *storage.Spec) { s.Driver = served.Settle(s.Driver) })
+	settled.Steps = slices.Clone(e.Steps)
+	for i := range settled.Steps {
+		settled.Steps[i].smallFill = settled.Volume.spec().MountsNFS()
+	}
+	return &settled
 }
 
 func (e *experiment) anyStep(is func(step) bool) bool { return slices.ContainsFunc(e.Steps, is) }

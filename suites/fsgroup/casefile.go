@@ -210,6 +210,9 @@ func (k caseKeys) experiment(kind volumeKind) experiment {
 	}
 	if spec := e.Volume.Storage; spec != nil {
 		spec.Shared = e.anyStep(func(s step) bool { return s.node() > 0 })
+		if kind.plugin == ownership.CSI && spec.Shared {
+			spec.Driver.Backing = storage.BackingNFS
+		}
 		if kind.plugin == ownership.CSI && e.anyStep(func(s step) bool { return s.SetPolicy != "" }) {
 			spec.Driver.Private = e.ID
 		}

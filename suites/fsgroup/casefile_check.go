@@ -37,7 +37,7 @@ func (k volumeKeys) check(at document.Place) (volumeKind, error) {
 	if err := cmp.Or(
 		document.OneOf(at.Key("kind"), k.Kind, names...),
 		document.OneOfOrNone(at.Key("driver", "fsGroupPolicy"), k.Driver.Policy, append(slices.Clone(policies), storage.PolicyOmitted, storage.PolicyNoObject)...),
-		document.OneOfOrNone(at.Key("driver", "backing"), k.Driver.Backing, storage.BackingDirectory, storage.BackingNFS),
+		document.OneOfOrNone(at.Key("driver", "backing"), k.Driver.Backing, storage.BackingDirectory, storage.BackingNFS, storage.BackingAny),
 		document.AccessModes(at.Key("accessModes"), k.AccessModes), document.AccessModes(at.Key("claimAccessModes"), k.ClaimAccessModes),
 	); err != nil {
 		return volumeKind{}, err

@@ -20,7 +20,7 @@ const pauseSeconds = 31
 
 // newInterrupter returns a pod that runs interrupt-kubelet.sh and ends. An exec could not do it: the kubelet carries those.
 func (b *batch) newInterrupter(args ...string) *corev1.Pod {
-	p := cluster.IdlePod(b.namespace, b.newName("interrupter"), b.node, b.image)
+	p := cluster.AsRoot(cluster.IdlePod(b.namespace, b.newName("interrupter"), b.node, b.image))
 	p.Spec.HostPID = true
 	container := &p.Spec.Containers[0]
 	container.Command = fixtures.Script("interrupt-kubelet", args...)
@@ -66,7 +66,12 @@ func (b *batch) newWalkInterrupter() *corev1.Pod {
 		seconds = pauseSeconds
 	}
 	interrupter := b.newInterrupter(strconv.Itoa(seconds), path.Join(t.mountPath(), fillerName), strconv.FormatInt(*b.step.Pod.FSGroup, 10))
-	interrupter.Spec.Volumes = []corev1.Volume{{Name: t.name, VolumeSource: *t.stored.Direct.DeepCopy()}}
+	source := t.stored.Direct
+	if t.Volume.spec().MountsNFS() {
+		// Only a mount with the same options shares the kubelet's cache, and so sees its changes at once.
+		source = &t.source
+	}
+	interrupter.Spec.Volumes = []corev1.Volume{{Name: t.name, VolumeSource: *source.DeepCopy()}}
 	interrupter.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: t.name, MountPath: t.mountPath(), ReadOnly: true}}
 	return interrupter
 }

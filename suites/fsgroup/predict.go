@@ -155,7 +155,8 @@ func (m *model) look(at int, moment string, written int, result ownership.Result
 			p.outside = overlay(nil, outsideFiles)
 		}
 		p.probe = m.probe(written, s.Mount.SubPath)
-		process := ownership.NewProcess(s.Pod.forRules(), s.Pod.user(), s.Pod.user(), m.furtherGroups(at)...)
+		process := ownership.NewProcess(s.Pod.forRules(), s.Pod.user(), s.Pod.user(),
+			slices.Concat(m.furtherGroups(at), m.settings[at].accounts.GroupsOf(s.Pod.user()))...)
 		p.groups, p.access = process.Groups, m.access(at, process, &p.view)
 	}
 	m.predictions = append(m.predictions, p)

@@ -11,20 +11,17 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/framework/storage"
 )
 
 const (
 	volumesPerPod         = 32
 	volumesPerEmulatedPod = 16
-	// A pod takes one slot while it starts and is observed, and more on an emulated node.
-	podSlots         = 12
-	emulatedPodSlots = 4
-	volumesAtOnce    = 64
+	volumesAtOnce         = 64
 )
 
 // runner takes trials through their steps, in as few pods as their settings allow.
@@ -37,8 +34,9 @@ type runner struct {
 	volumesPerPod int
 	// prefix starts every name.
 	prefix string
-	slots  *semaphore.Weighted
 	names  atomic.Int64
+	// accounts is set once a pod has read those of the image.
+	accounts atomic.Pointer[ownership.Accounts]
 
 	mu sync.Mutex
 	// leftovers says which pods could not be removed.
@@ -54,7 +52,7 @@ func newRunner(ctx context.Context, env cases.Env, purpose string) (*runner, err
 	if err != nil {
 		return nil, err
 	}
-	r := &runner{Env: env, namespace: namespace, image: image, volumesPerPod: volumesPerPod, slots: semaphore.NewWeighted(podSlots)}
+	r := &runner{Env: env, namespace: namespace, image: image, volumesPerPod: volumesPerPod}
 	// The namespace may hold another's objects, and a PV is traced to its run by the name of its claim.
 	if !env.Cluster.Owned() || env.Storage.Subject() != nil {
 		r.prefix = env.Cluster.Name(purpose + "-")
@@ -124,12 +122,20 @@ func (r *runner) runParts(ctx context.Context, parts [][]*trial, at int) (kept [
 // One volume that does not mount holds up the whole pod, so a stuck batch is halved until the culprit is alone.
 func (r *runner) runStep(ctx context.Context, trials []*trial, at int) []*batch {
 	b := r.newBatch(trials, at)
+	release, err := r.Cluster.Reserve(ctx, b.pod, b.node)
+	if err != nil {
+		failAll(trials, err)
+		return nil
+	}
+	// A kept pod gives its room up early, or the kept pods could leave none for those that they wait for.
+	defer release()
 	stuck := b.visit(ctx)
 	// A pod that the cluster refuses, or that has no image, is no one volume's doing.
 	_, refused := errors.AsType[cluster.UnavailableError](stuck)
 	if stuck != nil && !refused && !errors.Is(stuck, cluster.ErrNoImage) && len(trials) > 1 && ctx.Err() == nil {
 		r.Progress(fmt.Sprintf("fsgroup: splitting a pod of %d volumes: %v", len(trials), stuck))
 		b.remove(ctx)
+		release()
 		return r.runParts(ctx, evenly(alive(trials), (len(trials)+1)/2), at)
 	}
 	failAll(trials, stuck)

@@ -18,6 +18,8 @@ type setting struct {
 	// server is set at a step that changes a policy.
 	server *version.Version
 	volume ownership.Volume
+	// accounts are those of the pod's image, unless the pod has the runtime ignore them.
+	accounts ownership.Accounts
 }
 
 // declared is the volume as the case means the pod of this step to meet it.

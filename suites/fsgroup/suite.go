@@ -3,11 +3,13 @@ package fsgroup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
 
 	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/storage"
 )
 
@@ -22,16 +24,7 @@ type suite struct {
 func New() cases.Suite { return &suite{experiments: catalogue()} }
 
 // Unbatched returns the same cases, run in series with one pod for each step. It is the baseline for benchmarks.
-func Unbatched() cases.Suite {
-	experiments := catalogue()
-	for i, e := range experiments {
-		// A benchmark runs both suites on one cluster, and must not find a driver whose policy the other has changed.
-		if key := e.Volume.spec().Driver.Private; key != "" {
-			experiments[i].Volume = e.Volume.private(key + ", unbatched")
-		}
-	}
-	return &suite{experiments: experiments, unbatched: true}
-}
+func Unbatched() cases.Suite { return &suite{experiments: catalogue(), unbatched: true} }
 
 // Builtin returns the cases whose volumes the kubelet makes. They need no driver, and nothing of a node.
 func Builtin() cases.Suite {
@@ -59,11 +52,11 @@ var stages atomic.Int64
 func (s *suite) Run(ctx context.Context, env cases.Env, ids []string, report func(cases.Outcome)) error {
 	trials := make([]*trial, len(ids))
 	for i, id := range ids {
-		at := slices.IndexFunc(s.experiments, func(e experiment) bool { return name+"/"+e.ID == id })
-		if at < 0 {
-			return fmt.Errorf("the %s suite has no case %q", name, id)
+		e, err := s.experiment(id)
+		if err != nil {
+			return err
 		}
-		trials[i] = newTrial(&s.experiments[at], report)
+		trials[i] = newTrial(e.on(env.Storage), report)
 	}
 	r, err := newRunner(ctx, env, fmt.Sprintf("%s-%d", name, stages.Add(1)))
 	if err != nil {
@@ -73,12 +66,40 @@ func (s *suite) Run(ctx context.Context, env cases.Env, ids []string, report fun
 		return r.runOnDriver(ctx, trials)
 	}
 	r.serial = s.unbatched || slices.ContainsFunc(trials, func(t *trial) bool { return t.disruptive() })
-	batches := [][]*trial{trials}
-	if s.unbatched {
-		batches = slices.Collect(slices.Chunk(trials, 1))
-	}
-	for _, batch := range batches {
-		r.run(ctx, batch)
+	for _, wave := range waves(trials) {
+		size := len(wave)
+		if s.unbatched {
+			size = 1
+		}
+		for batch := range slices.Chunk(wave, size) {
+			r.run(ctx, batch)
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		if err := env.Storage.RemoveDrivers(ctx); err != nil {
+			return errors.Join(err, r.result(ctx))
+		}
 	}
 	return r.result(ctx)
+}
+
+// waves splits the trials so that no part needs more CSI drivers than may be installed at once.
+func waves(trials []*trial) [][]*trial {
+	var drivers []storage.Driver
+	split := [][]*trial{nil}
+	for _, t := range trials {
+		wave := 0
+		if driver := t.Volume.spec().Driver; driver != (storage.Driver{}) {
+			if !slices.Contains(drivers, driver) {
+				drivers = append(drivers, driver)
+			}
+			wave = slices.Index(drivers, driver) / cluster.DriversAtOnce
+		}
+		if wave == len(split) {
+			split = append(split, nil)
+		}
+		split[wave] = append(split[wave], t)
+	}
+	return slices.DeleteFunc(split, func(wave []*trial) bool { return len(wave) == 0 })
 }

@@ -127,10 +127,10 @@ func standardClass() volume {
 	return stored(ownership.HostPath, storage.Spec{Kind: storage.Class, Class: "standard"})
 }
 
-// csi is a hand-made ReadWriteOnce PV without an fsType, on the lab driver's directory backing.
+// csi is a hand-made ReadWriteOnce PV without an fsType, of whichever driver the run prefers.
 func csi(policy storage.Policy) volume {
 	return stored(ownership.CSI, storage.Spec{
-		Kind: storage.CSIStatic, Driver: storage.Driver{Backing: storage.BackingDirectory, Policy: policy}, AccessModes: accessModes{rwo},
+		Kind: storage.CSIStatic, Driver: storage.Driver{Backing: storage.BackingAny, Policy: policy}, AccessModes: accessModes{rwo},
 	})
 }
 
@@ -162,8 +162,9 @@ func (v volume) onNFS() volume {
 	return v.with(func(s *storage.Spec) { s.Driver.Backing = storage.BackingNFS })
 }
 
+// delegating is what only the lab driver can do.
 func (v volume) delegating() volume {
-	return v.with(func(s *storage.Spec) { s.Driver.MountGroup = true })
+	return v.with(func(s *storage.Spec) { s.Driver.Backing, s.Driver.MountGroup = storage.BackingDirectory, true })
 }
 
 func (v volume) private(key string) volume {

@@ -52,7 +52,7 @@ func fieldCases() []experiment {
 		},
 		{
 			ID: "field/two-groups/two-nodes", Summary: "A pod with another fsGroup on another node takes a ReadWriteMany volume away from the first.",
-			Rule: ownership.PolicyFile, Volume: shared.with(func(s *storage.Spec) { s.Shared = true }),
+			Rule: ownership.PolicyFile, Volume: shared.onNFS().with(func(s *storage.Spec) { s.Shared = true }),
 			Steps:   []step{seed(), mountAs(fsGroup).kept(), elsewhere},
 			Literal: results.Facts{"pod 1: write data": "allowed", "pod 1 afterwards: write data": "denied", "pod 1 afterwards: root": "0:3000 2770"},
 		},

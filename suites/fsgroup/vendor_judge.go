@@ -148,7 +148,7 @@ func (t *trial) foresee(seen *view) foreseen {
 		// A driver is handed a group when the node first mounts the volume, and need not take a second one.
 		(m.action != ownership.Delegated || !m.volume.InUse && !m.volume.ReadOnly)
 
-	process := ownership.NewProcess(m.pod, s.Pod.user(), s.Pod.user())
+	process := ownership.NewProcess(m.pod, s.Pod.user(), s.Pod.user(), t.settings[seen.step].accounts.GroupsOf(s.Pod.user())...)
 	m.view = view{step: seen.step, before: seen.before, tree: subtree(result.Tree, s.Mount.SubPath), probe: seen.probe, groups: process.Groups}
 	m.access = (&model{experiment: t.experiment, settings: t.settings}).access(seen.step, process, &m.view)
 	if m.serverOwns && !m.volume.ReadOnly {

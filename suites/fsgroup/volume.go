@@ -2,14 +2,12 @@ package fsgroup
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/rules/ownership"
-	"github.com/podproof/podproof/framework/storage"
 )
 
 func (r *runner) createVolume(ctx context.Context, t *trial) error {
@@ -27,23 +25,13 @@ func (r *runner) createVolume(ctx context.Context, t *trial) error {
 		t.source = t.Volume.builtinSource(t.name)
 		return r.Cluster.Create(ctx, t.Volume.contentObjects(r.namespace, t.name, firstContent)...)
 	}
-	spec := t.Volume.spec()
 	var err error
-	t.stored, err = r.Storage.Create(ctx, r.namespace, spec)
-	if lack, lacking := errors.AsType[cluster.UnavailableError](err); lacking && spec.Shared && spec.Driver.Backing == storage.BackingDirectory {
-		// Nodes that share no directory may still both mount NFS.
-		spec.Driver.Backing = storage.BackingNFS
-		if t.stored, err = r.Storage.Create(ctx, r.namespace, spec); err != nil {
-			// The first lack is only text here, or it would make any error a not-run.
-			err = fmt.Errorf("%s; with NFS instead: %w", string(lack), err)
-		}
-	}
-	if err != nil {
+	if t.stored, err = r.Storage.Create(ctx, r.namespace, t.Volume.spec()); err != nil {
 		return err
 	}
 	t.source, t.nodes = t.stored.Source, t.stored.Nodes
 	if t.pointsOutside() {
-		t.outside, err = r.Storage.Create(ctx, r.namespace, storage.Spec{Kind: storage.HostPath})
+		t.outside, err = r.Storage.CreateBeside(ctx, t.stored)
 	}
 	return err
 }

@@ -17,8 +17,14 @@ import (
 const (
 	fillerName        = "filler"
 	fillerDirectories = 100
-	fillerFilesEach   = 500
 )
+
+func (s step) fillerFilesEach() int {
+	if s.smallFill {
+		return 20
+	}
+	return 500
+}
 
 // written returns every entry that the step leaves in the volume.
 func (s step) written() []file {
@@ -29,7 +35,7 @@ func (s step) written() []file {
 	for d := 1; d <= fillerDirectories; d++ {
 		parent := fillerName + "/" + strconv.Itoa(d)
 		files = append(files, directory(parent, foreign, 0o700))
-		for f := 1; f <= fillerFilesEach; f++ {
+		for f := 1; f <= s.fillerFilesEach(); f++ {
 			files = append(files, regular(parent+"/"+strconv.Itoa(f), foreign, 0o600))
 		}
 	}
@@ -75,7 +81,7 @@ func (b *batch) write(ctx context.Context) error {
 
 func (t *trial) fillCommand() []string {
 	return fixtures.Script("fill-walk", path.Join(t.mountPath(), fillerName),
-		strconv.Itoa(fillerDirectories), strconv.Itoa(fillerFilesEach), fmt.Sprintf("0:%d", foreign))
+		strconv.Itoa(fillerDirectories), strconv.Itoa(t.Steps[0].fillerFilesEach()), fmt.Sprintf("0:%d", foreign))
 }
 
 func (b *batch) fill(ctx context.Context, t *trial) error {

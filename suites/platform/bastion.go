@@ -54,7 +54,9 @@ func bastionStory() story[*private] {
 	throughProxy := results.Facts{
 		"exit code": "0", "fsgroup": "pass", "dns": "pass", "scale": "pass", "walk timed by": results.MethodMetric, factCarried: "true",
 	}
-	return story[*private]{name: "bastion", labels: []string{LabelPrivate}, setUp: setUpPrivate, experiments: []experiment[*private]{
+	// The run that goes through the proxy needs a driver and a DNS client.
+	images := append(sampleVolume("").Images(), cluster.RoleBastion, cluster.RoleGlibc)
+	return story[*private]{name: "bastion", labels: []string{labelPrivate}, images: images, setUp: setUpPrivate, experiments: []experiment[*private]{
 		{
 			ID: "direct", Claim: "private-direct", Rule: ruleFiltered, Observe: listPods(false),
 			Summary: "kubectl, connecting directly to an API server that admits only the bastion, times out.",

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/results"
 )
 
@@ -31,7 +32,8 @@ const (
 )
 
 func daemonSetStory() story[*pool] {
-	return story[*pool]{name: "daemonset", setUp: setUpPool, experiments: []experiment[*pool]{
+	images := []cluster.Role{cluster.RoleShell, cluster.RoleGlibc}
+	return story[*pool]{name: "daemonset", images: images, setUp: setUpPool, experiments: []experiment[*pool]{
 		{
 			ID: "managed-revert", Claim: "managed-revert", Rule: ruleReapplied, Observe: editByHand,
 			Summary: "A managed DaemonSet skips a tainted node, and a stand-in for the platform's addon manager undoes a toleration added by hand.",

@@ -34,7 +34,8 @@ type egress struct {
 }
 
 func egressStory() story[egress] {
-	return story[egress]{name: "egress", labels: []string{LabelPrivate}, setUp: setUpEgress, experiments: []experiment[egress]{{
+	images := []cluster.Role{cluster.RoleShell, cluster.RoleBastion}
+	return story[egress]{name: "egress", labels: []string{labelPrivate}, images: images, setUp: setUpEgress, experiments: []experiment[egress]{{
 		ID: "nat-gateway", Claim: "private-egress", Rule: rule{"private-address-needs-nat", results.Documented}, Observe: callOutside,
 		Summary: "A pod on a private node reaches an outside server only through a NAT gateway, whose address the server then sees.",
 		Expect:  results.Facts{"without NAT": timesOut, "with NAT": "the server saw 203.0.113.1"},

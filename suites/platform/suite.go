@@ -17,10 +17,10 @@ import (
 	"github.com/podproof/podproof/framework/results"
 )
 
-// LabelPrivate marks a case of the private cluster, which needs the bastion image.
-const LabelPrivate = "private"
-
 const (
+	// labelPrivate marks a case of the private cluster.
+	labelPrivate = "private"
+
 	name             = "platform"
 	teardownPatience = time.Minute
 )
@@ -52,6 +52,7 @@ type rule struct {
 type story[S any] struct {
 	name        string
 	labels      []string
+	images      []cluster.Role
 	setUp       func(context.Context, *stage) (S, error)
 	experiments []experiment[S]
 }
@@ -68,7 +69,7 @@ func (s story[S]) infos() []cases.Info {
 	for i, e := range s.experiments {
 		infos[i] = cases.Info{
 			ID: name + "/" + s.name + "/" + e.ID, Summary: e.Summary,
-			Labels: append([]string{cases.LabelMultiNode, cases.LabelDisruptive}, s.labels...),
+			Labels: append([]string{cases.LabelMultiNode, cases.LabelDisruptive}, s.labels...), Images: s.images,
 		}
 		if e.Claim != "" {
 			infos[i].Claims, infos[i].Labels = []string{e.Claim}, append(infos[i].Labels, cases.LabelClaims)
@@ -127,7 +128,7 @@ func (s *stage) start(ctx context.Context, pod *corev1.Pod) error {
 // pod returns an idle pod of the role's image, on the control plane's node.
 func (s *stage) pod(name string, role cluster.Role) (*corev1.Pod, error) {
 	image, err := s.Cluster.Image(role)
-	return cluster.IdlePod(s.namespace, name, s.Cluster.Node(), image), err
+	return cluster.AsRoot(cluster.IdlePod(s.namespace, name, s.Cluster.Node(), image)), err
 }
 
 type teller interface {

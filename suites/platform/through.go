@@ -101,12 +101,16 @@ func runDirectly(ctx context.Context, p *private) (results.Facts, error) {
 	}, err
 }
 
+// sampleVolume brings a class with it, of a driver that is private to the key.
+func sampleVolume(key string) storage.Spec {
+	return storage.Spec{Kind: storage.CSIDynamic, Driver: storage.Driver{Backing: storage.BackingDirectory, Policy: storage.PolicyFile, Private: key}}
+}
+
 // prepareSample makes classes for the sample. It must run before the filter closes, since it needs exec.
 func (p *private) prepareSample(ctx context.Context) error {
 	p.sample, p.classes = slices.Clone(sample), map[string]string{}
 	for i, way := range []string{byVariable, byKubeconfig} {
-		driver := storage.Driver{Backing: storage.BackingDirectory, Policy: storage.PolicyFile, Private: name + strconv.Itoa(i)}
-		volume, err := p.Storage.Create(ctx, p.namespace, storage.Spec{Kind: storage.CSIDynamic, Driver: driver})
+		volume, err := p.Storage.Create(ctx, p.namespace, sampleVolume(name+strconv.Itoa(i)))
 		if err != nil {
 			return err
 		}

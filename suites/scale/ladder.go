@@ -37,6 +37,8 @@ type ladder struct {
 	// controlled is true once a walk has shown in the metric and the witness, without which their silence proves nothing.
 	controlled bool
 	costs      costs
+	// overBudget is true once a rung has not fitted the budget.
+	overBudget bool
 	// booked is when the last timing ended, and unbookedSeeding what seeding has taken since.
 	booked          time.Time
 	unbookedSeeding time.Duration
@@ -101,6 +103,9 @@ func (l *ladder) measure(ctx context.Context) error {
 	}
 	if l.wants(l.growthID()) {
 		outcome := judgeGrowth(l.walked)
+		if outcome.Err != nil && l.overBudget {
+			outcome.Err = l.forLackOfTime(outcome.Err)
+		}
 		l.name(&outcome, l.growthID(), always)
 		outcome.Timings = l.unreported
 		l.report(outcome)
@@ -140,8 +145,13 @@ func (l *ladder) climbRungs(ctx context.Context) error {
 		estimate, left := l.costs.predict(l.options, l.files, rung), budget-time.Since(began)
 		// The first rung of pilot size runs whatever the budget, since nothing yet predicts it.
 		if budget > 0 && estimate > 0 && estimate > left.Seconds() && (l.files > 0 || rung[0].files > pilotFiles) {
-			l.refuse(rung, cluster.UnavailableError(fmt.Sprintf("%s files would take about %s, and %s of the %s budget is left; raise %s",
-				grouped(rung[0].files), rough(estimate), max(0, left).Round(time.Second), budget, flag)))
+			reason := fmt.Sprintf("%s files would take about %s, and %s of the %s budget is left; raise %s",
+				grouped(rung[0].files), rough(estimate), max(0, left).Round(time.Second), budget, flag)
+			if !l.overBudget {
+				l.say(reason)
+			}
+			l.overBudget = true
+			l.refuse(rung, l.forLackOfTime(cluster.UnavailableError(reason)))
 			continue
 		}
 		if err := l.measureRung(ctx, rung, estimate); err != nil {
@@ -149,6 +159,15 @@ func (l *ladder) climbRungs(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// forLackOfTime lets the run leave a case out, unless the user chose the rungs.
+func (l *ladder) forLackOfTime(reason error) error {
+	if l.options.FilesAsked {
+		return reason
+	}
+	_, flag := l.budget()
+	return cases.OverBudgetError{Flag: flag, Err: reason}
 }
 
 // refuse reports the rung's cells with the reason, if there is one.

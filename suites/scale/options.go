@@ -23,6 +23,8 @@ const (
 type Options struct {
 	// Files are the rungs of the ladder.
 	Files []int
+	// FilesAsked is true if the user chose the rungs. One that exceeds its budget is then not-run, and otherwise left out.
+	FilesAsked bool
 	// Backends, if empty, are local, csi-nfs, the small rungs of csi-directory, and class if Class is set.
 	Backends []string
 	// Modes, if empty, are a few that suit each backend.

@@ -62,11 +62,11 @@ func parseView(out string) (view, error) {
 
 func (l *ladder) pod(volume *storage.Volume, m mode, group int64) *corev1.Pod {
 	l.pods++
-	pod := cluster.IdlePod(l.namespace, m.name+"-"+strconv.Itoa(l.pods), volume.Node, l.image)
+	pod := cluster.AsRoot(cluster.IdlePod(l.namespace, m.name+"-"+strconv.Itoa(l.pods), volume.Node, l.image))
 	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: volume.Source}}
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: mountPath}}
 	if m.policy != "" {
-		pod.Spec.SecurityContext = &corev1.PodSecurityContext{FSGroup: &group, FSGroupChangePolicy: &m.policy}
+		pod.Spec.SecurityContext.FSGroup, pod.Spec.SecurityContext.FSGroupChangePolicy = &group, &m.policy
 	}
 	if l.onClass() {
 		pod.Name = l.env.Cluster.Name(suiteName + "-" + pod.Name)

@@ -105,7 +105,7 @@ func (p plan) info(id, summary string, claimed bool, labels ...string) cases.Inf
 	if p.backend.spec.Kind == storage.UnderTest {
 		labels = append(labels, cases.LabelClass)
 	}
-	return cases.Info{ID: id, Summary: summary, Labels: append(labels, cases.LabelTimed), Claims: claims}
+	return cases.Info{ID: id, Summary: summary, Labels: append(labels, cases.LabelTimed), Claims: claims, Images: p.backend.spec.Images()}
 }
 
 // work is what a selection needs of one plan.

@@ -19,7 +19,7 @@ type Process struct {
 	Groups []int64
 }
 
-// NewProcess is a container's process: see ProcessGroups. The further groups are supplementalGroups and PV annotations.
+// NewProcess is a container's process: see ProcessGroups. The further groups are supplementalGroups, PV annotations and the image's.
 func NewProcess(pod Pod, uid, gid int64, further ...int64) Process {
 	groups := append([]int64{gid}, further...)
 	if pod.FSGroup != nil {

@@ -94,7 +94,7 @@ var descriptions = []description{
 	{SquashSilent, current, "The kubelet ignores a refused chown, so under root_squash the pod starts and nothing has changed."},
 	{SquashBlocks, current, "A directory that the kubelet cannot list fails the mount."},
 	{SubPath, current, "subPath does not narrow the walk, and a missing subPath is made afterwards with the root's mode."},
-	{ProcessGroups, documented, "fsGroup, supplementalGroups and a PV's gid annotation join the process's groups; only fsGroup changes files."},
+	{ProcessGroups, documented, "fsGroup, supplementalGroups, a PV's gid annotation and the user's groups in the image's /etc/group join the process's groups; only fsGroup changes files."},
 	{RestartRemounts, current, "A restarted kubelet sets up the CSI volumes of running pods again, walk included."},
 	{ProgressEvents, current, "From Kubernetes 1.33, a walk of a CSI or local volume that passes 30 s gives the event VolumePermissionChangeInProgress."},
 }
