@@ -10,6 +10,7 @@ import (
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/framework/storage"
 )
 
 var offline = cluster.Offline(cluster.Options{Owned: true})
@@ -111,4 +112,50 @@ func TestAnInterruptKeepsWhatEndedAndRunsNoMore(t *testing.T) {
 		},
 	}, nil)
 	gomega.NewWithT(t).Expect(verdicts(run)).To(gomega.Equal([]results.Verdict{results.Pass, results.NotRun, results.NotRun, results.NotRun}))
+}
+
+func TestARungOverItsBudgetIsLeftOutUnlessItWasNamed(t *testing.T) {
+	const small, large = "a/always/1000", "a/always/10000"
+	ladder := tableSuite{
+		name: "a", cases: []cases.Info{labelled(small), labelled(large)},
+		run: func(_ []string, report func(cases.Outcome)) error {
+			report(seeing(small, "0:2000"))
+			report(cases.Outcome{ID: large, Err: cases.OverBudgetError{Flag: "--budget", Err: cluster.UnavailableError("too long")}})
+			return nil
+		},
+	}
+	for glob, named := range map[string]bool{"a/*": false, "a/always/1*": false, large: true, "a/*/10000": true} {
+		g := gomega.NewWithT(t)
+		plan, err := Select([]cases.Suite{ladder}, results.Selection{Focus: []string{small, glob}})
+		g.Expect(err).NotTo(gomega.HaveOccurred())
+		execution := NewExecution(plan)
+		execution.Run(t.Context(), cases.Env{Cluster: offline, Progress: func(string) {}}, nil)
+		run := execution.Results()
+		g.Expect(run.Complete).To(gomega.Equal(!named), glob)
+		if named {
+			g.Expect(verdicts(run)).To(gomega.Equal([]results.Verdict{results.Pass, results.NotRun}), glob)
+			g.Expect(run.Selection.OverBudget).To(gomega.BeEmpty(), glob)
+		} else {
+			g.Expect(verdicts(run)).To(gomega.Equal([]results.Verdict{results.Pass}), glob)
+			g.Expect(run.Selection.OverBudget).To(gomega.Equal(map[string][]string{"--budget": {large}}), glob)
+		}
+	}
+}
+
+func TestTheNFSServersEndVoidsACaseThatOnlyPrefersIt(t *testing.T) {
+	g := gomega.NewWithT(t)
+	plan, err := Select([]cases.Suite{tableSuite{
+		name: "a", cases: []cases.Info{{ID: "a/csi", AnyDriver: true}},
+		run: func(ids []string, report func(cases.Outcome)) error {
+			offline.Break(cluster.BreakdownError{Cause: "the NFS server exited", NFS: true})
+			report(seeing(ids[0], "0:2000"))
+			return nil
+		},
+	}}, results.Selection{})
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	for prefers, want := range map[bool]results.Verdict{true: results.Error, false: results.Pass} {
+		execution, served := NewExecution(plan), storage.New(offline, storage.Options{PreferNFS: prefers})
+		execution.Run(t.Context(), cases.Env{Cluster: offline, Storage: served, Progress: func(string) {}}, nil)
+		g.Expect(verdicts(execution.Results())).To(gomega.Equal([]results.Verdict{want}))
+	}
 }

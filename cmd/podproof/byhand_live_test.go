@@ -85,20 +85,6 @@ func TestLiveKeptClusterRunsCaseFilesAndExports(t *testing.T) {
 	g.Expect(output).NotTo(gomega.MatchRegexp(`(podproof-|podproof\.dev/|\.)h[0-9a-f]{6}\b`), "a clean-up left something")
 }
 
-// The case would turn to NFS, which this run has not set up. Nodes from a registry share no directory, and meet the same.
-func TestLiveCaseWithoutASharedVolumeIsNotRun(t *testing.T) {
-	installCommand(t)
-	const twoNodes = "fsgroup/field/two-groups/two-nodes"
-	g, out := gomega.NewWithT(t), t.TempDir()
-
-	code, output := shell(t, `podproof run --out "$1" --kind-config single-node --focus "$2" --focus fsgroup/volume/secret`, out, twoNodes)
-
-	g.Expect(code).To(gomega.Equal(0), output)
-	got := casesIn(t, out)[twoNodes]
-	g.Expect(got.Verdict).To(gomega.Equal(results.NotRun))
-	g.Expect(got.Reason).To(gomega.MatchRegexp("node.*; with NFS instead: .*a case labelled nfs"))
-}
-
 // installCommand puts podproof on the PATH of a live test, and skips the test unless live tests are asked for.
 func installCommand(t *testing.T) {
 	t.Helper()

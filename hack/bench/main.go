@@ -43,7 +43,7 @@ func bench(every int) error {
 	ladder := scale.DefaultOptions()
 	ladder.Backends, ladder.Modes = []string{"local"}, []string{"always"}
 	files := ladder.Files[len(ladder.Files)-1]
-	// The baseline runs second, so it finds the drivers installed that the batched run had to wait for.
+	options.CSIDriver = session.CSIDriverLab
 	plan, err := suites.Select([]cases.Suite{
 		renamed{fsgroup.New(), batched, 1}, renamed{fsgroup.Unbatched(), baseline, every}, scale.New(ladder),
 	}, results.Selection{LabelFilter: "!nfs && !disruptive && !multi-node && !slow"})

@@ -102,7 +102,7 @@ func (s selftest) remove(ctx context.Context, cluster string) error {
 
 func (s selftest) runCases(ctx context.Context, name string, args ...string) (*results.Run, int, error) {
 	out := filepath.Join(s.out, name)
-	exitCode, err := s.podproof(ctx, name, append([]string{"run", "--out", out}, args...)...)
+	exitCode, err := s.podproof(ctx, name, append([]string{"run", "--csi-driver", "lab", "--out", out}, args...)...)
 	if err != nil {
 		return nil, 0, err
 	}

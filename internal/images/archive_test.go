@@ -201,19 +201,27 @@ func TestAnInterruptIsNotBlamedOnTheArchive(t *testing.T) {
 	}
 }
 
-func TestTheNFSServerIsBuiltOnce(t *testing.T) {
-	for command, recipe := range map[string]string{engine.Docker: `"$6"`, engine.Podman: `"$6/Containerfile"`} {
-		t.Run(command, func(t *testing.T) {
+func TestTheNFSServerIsBuiltOnceAndBehindAProxy(t *testing.T) {
+	for title, c := range map[string]struct{ engine, buildx, recipe, call string }{
+		"Docker with buildx": {engine.Docker, "0", "-", "buildx build --load --build-arg HTTPS_PROXY --platform linux/arm64"},
+		"Docker without":     {engine.Docker, "1", "-", "build --build-arg HTTPS_PROXY --platform linux/arm64"},
+		"Podman":             {engine.Podman, "1", `"$6/Containerfile"`, "build --platform linux/arm64"},
+	} {
+		t.Run(title, func(t *testing.T) {
 			image, o, calls := smallImage("arm64"), optionsFor(t, "arm64"), fileOf(t, nil)
 			t.Setenv("SAVED", fileOf(t, tarOf(classicSave(image))))
 			t.Setenv("CALLS", calls)
-			fakecommand.OnPath(t, map[string]string{command: `echo "call $*" >>"$CALLS"
-case $1 in build) /bin/cat ` + recipe + ` >>"$CALLS" ;; save) /bin/cat "$SAVED" ;; esac`})
+			for _, variable := range proxyVariables {
+				t.Setenv(variable, "")
+			}
+			t.Setenv("HTTPS_PROXY", "http://tester:made-up@127.0.0.1:1")
+			fakecommand.OnPath(t, map[string]string{c.engine: `echo "call $*" >>"$CALLS"
+case $* in "buildx version") exit ` + c.buildx + ` ;; build*) /bin/cat ` + c.recipe + ` >>"$CALLS" ;; save*) /bin/cat "$SAVED" ;; esac`})
 			for range 2 {
-				requireContent(t, must(Build(t.Context(), cluster.RoleNFSServer, engine.Engine{Name: command}, o)), image)
+				requireContent(t, must(Build(t.Context(), cluster.RoleNFSServer, engine.Engine{Name: c.engine}, o)), image)
 			}
 			log := string(must(os.ReadFile(calls)))
-			if strings.Count(log, "call build --platform linux/arm64") != 1 || !strings.Contains(log, "nfs-ganesha-vfs") || !strings.Contains(log, "call rmi") {
+			if strings.Count(log, "call "+c.call) != 1 || !strings.Contains(log, "nfs-ganesha-vfs") || !strings.Contains(log, "call rmi") {
 				t.Errorf("the engine got:\n%s", log)
 			}
 		})

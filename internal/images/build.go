@@ -95,6 +95,8 @@ func (s store) build(ctx context.Context, e engine.Engine, recipe []byte, tag, a
 	return built, err
 }
 
+var proxyVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"}
+
 // buildCommand leaves the image in the engine whichever builder the user has chosen, and builds behind the user's proxy.
 func buildCommand(ctx context.Context, e engine.Engine) []string {
 	// Podman does both by default.
@@ -106,7 +108,7 @@ func buildCommand(ctx context.Context, e engine.Engine) []string {
 	if _, err := e.Output(ctx, nil, "buildx", "version"); err == nil {
 		args = []string{"buildx", "build", "--load"}
 	}
-	for _, variable := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"} {
+	for _, variable := range proxyVariables {
 		// Given only the name, Docker takes the value from the environment, so a password stays off the command line.
 		if os.Getenv(variable) != "" {
 			args = append(args, "--build-arg", variable)

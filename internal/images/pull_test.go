@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
@@ -249,21 +250,76 @@ func TestPullsShareACache(t *testing.T) {
 	}
 }
 
-func TestPullUsesDockersCredentials(t *testing.T) {
-	l, o := serve(t), optionsFor(t, "amd64")
-	l.intercept.Store(new(func(w http.ResponseWriter, r *http.Request) bool {
-		if user, password, _ := r.BasicAuth(); user == "tester" && password == "made-up" {
-			return false
+func saveFile(path, content string) {
+	mustDo(os.MkdirAll(filepath.Dir(path), 0o700))
+	mustDo(os.WriteFile(path, []byte(content), 0o600))
+}
+
+const staleStore = `{"credsStore": "of-a-desktop-that-was-removed"}`
+
+func TestPullUsesTheLoginsOfBothEngines(t *testing.T) {
+	for variable, file := range map[string]string{
+		"DOCKER_CONFIG": "config.json", "XDG_RUNTIME_DIR": "containers/auth.json", "XDG_CONFIG_HOME": "containers/auth.json",
+	} {
+		for _, dockerConfig := range []string{`{"auths": {}}`, staleStore} {
+			l, o := serve(t), optionsFor(t, "amd64")
+			l.intercept.Store(new(func(w http.ResponseWriter, r *http.Request) bool {
+				if user, password, _ := r.BasicAuth(); user == "tester" && password == "made-up" {
+					return false
+				}
+				w.Header().Set("Www-Authenticate", `Basic realm="test"`)
+				w.WriteHeader(http.StatusUnauthorized)
+				return true
+			}))
+			saveFile(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"), dockerConfig)
+			_, err := Load(t.Context(), cluster.RoleShell, l.ref, o)
+			requireError(t, err, false, "docker login")
+			saveFile(filepath.Join(os.Getenv(variable), file),
+				fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, l.Listener.Addr(), base64.StdEncoding.EncodeToString([]byte("tester:made-up"))))
+			requireContent(t, must(Load(t.Context(), cluster.RoleShell, l.ref, o)), l.amd64)
 		}
-		w.Header().Set("Www-Authenticate", `Basic realm="test"`)
-		w.WriteHeader(http.StatusUnauthorized)
+	}
+}
+
+func TestPodmansLoginToDockerHubIsFound(t *testing.T) {
+	optionsFor(t, "amd64")
+	saveFile(podmanFiles()[0], `{"auths": {"docker.io": {"auth": "`+base64.StdEncoding.EncodeToString([]byte("tester:made-up"))+`"}}}`)
+	login := must(podmanLogin(must(name.ParseReference(Stock()[cluster.RoleShell])).Context()))
+	if got := must(login.Authorization()); got.Username != "tester" {
+		t.Errorf("got the user %q", got.Username)
+	}
+}
+
+func TestAPublicImageNeedsNoWorkingCredentialStore(t *testing.T) {
+	l, o := serve(t), optionsFor(t, "amd64")
+	saveFile(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"), staleStore)
+	requireContent(t, must(Load(t.Context(), cluster.RoleShell, l.ref, o)), l.amd64)
+}
+
+func TestNoEngineIsGivenAShortName(t *testing.T) {
+	for short, want := range map[string]string{
+		"kindest/node:v1.34.3": "docker.io/kindest/node:v1.34.3", "busybox:1.37.0": "docker.io/library/busybox:1.37.0",
+		"localhost/node": "localhost/node", "mirror:5000/node": "mirror:5000/node",
+	} {
+		if got := Qualified(short); got != want {
+			t.Errorf("%s became %s, want %s", short, got, want)
+		}
+	}
+	for _, ref := range stockNodes {
+		if Qualified(ref) != ref {
+			t.Errorf("%s is a short name", ref)
+		}
+	}
+}
+
+func TestOneSlowAnswerDoesNotRuleOutTheRegistry(t *testing.T) {
+	l := serve(t)
+	l.intercept.Store(new(func(_ http.ResponseWriter, r *http.Request) bool {
+		l.intercept.Store(nil)
+		<-r.Context().Done()
 		return true
 	}))
-	_, err := Load(t.Context(), cluster.RoleShell, l.ref, o)
-	requireError(t, err, false, "docker login")
-	config := fmt.Appendf(nil, `{"auths":{%q:{"auth":%q}}}`, l.Listener.Addr(), base64.StdEncoding.EncodeToString([]byte("tester:made-up")))
-	mustDo(os.WriteFile(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"), config, 0o600))
-	requireContent(t, must(Load(t.Context(), cluster.RoleShell, l.ref, o)), l.amd64)
+	mustDo(reachable(t.Context(), l.URL, time.Second))
 }
 
 func TestLayersAreStreamed(t *testing.T) {

@@ -45,6 +45,35 @@ func TestARunOfJustTheClaimsShowsWhatItsPodsSaw(t *testing.T) {
 	)
 }
 
+func TestAStandInProvesNoClaimAboutCSIDriverNFS(t *testing.T) {
+	g, run := gomega.NewWithT(t), referenceRun(t)
+	run.Cases = slices.DeleteFunc(run.Cases, func(c results.Case) bool { return len(c.Claims) == 0 })
+	requireLines(t, terminalText(t, run, false), "policy-file: pass")
+	for i := range run.Cases {
+		if run.Cases[i].Driver == "csi-driver-nfs" {
+			run.Cases[i].Driver = results.StandInDriver
+		}
+	}
+	requireLines(t, terminalText(t, run, false), "host-path: pass",
+		"policy-file: unproved", "Its cases pass, but the lab driver stood in for csi-driver-nfs.")
+	older := *run
+	older.Environment.Kubernetes = "v1.33.4"
+	for _, shown := range [][]*results.Run{{run}, {&older, run}} {
+		var markdown, page strings.Builder
+		g.Expect(Markdown(&markdown, shown...)).To(gomega.Succeed())
+		g.Expect(markdown.String()).To(gomega.MatchRegexp(`\| policy-file \| unproved`))
+		g.Expect(HTML(&page, shown...)).To(gomega.Succeed())
+		g.Expect(page.String()).To(gomega.ContainSubstring(`>unproved</span> <span><b>policy-file<`))
+	}
+}
+
+func TestRungsThatWereLeftOutTakeOneLine(t *testing.T) {
+	run := referenceRun(t)
+	run.Selection.OverBudget = map[string][]string{"--ladder-nfs-budget": {"scale/csi-nfs/always/10000", "scale/csi-nfs/growth"}}
+	requireLines(t, terminalText(t, run, false),
+		"Left out: 2 cases over the time budget, from scale/csi-nfs/always/10000 on. Run with --ladder-nfs-budget 0.")
+}
+
 func TestEveryClaimOfTheReferenceRunsHasATelling(t *testing.T) {
 	all, err := runs.Read(referenceDir)
 	if err != nil {

@@ -140,10 +140,11 @@ func (l *vendorLab) kubeconfig(t *testing.T, name, namespace string, user *clien
 func (l *vendorLab) archive(t *testing.T, o Options) string {
 	t.Helper()
 	var s *supply
+	roles := []cluster.Role{cluster.RoleShell, cluster.RoleHelper, cluster.RoleProvisioner, cluster.RoleRegistrar}
 	if o.Images == ImagesLocal {
-		s = must(labSupply(t.Context(), o))
+		s = must(labSupply(t.Context(), o, roles))
 	} else {
-		s = must(registrySupply(t.Context(), o, must(engine.Detect(t.Context())), images.Stock()))
+		s = must(registrySupply(t.Context(), o, must(engine.Detect(t.Context())), roles, images.Stock()))
 	}
 	var list []images.Image
 	for role, name := range map[cluster.Role]string{

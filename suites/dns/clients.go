@@ -1,6 +1,7 @@
 package dns
 
 import (
+	"fmt"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -45,7 +46,7 @@ var programs = map[resolver.Client]program{
 	},
 	resolver.HTTP: {
 		title: "wget", role: cluster.RoleShell,
-		command: []string{"wget", "-O", "-"}, version: []string{"wget", "--help"},
+		command: []string{"wget", "-O", "-"}, version: fixtures.Script("dns-wget-version"),
 	},
 	resolver.BusyBox: {
 		title: "BusyBox nslookup", role: cluster.RoleShell, answerAfter: "Name:", atOnce: true,
@@ -80,6 +81,19 @@ var (
 	// complaint is a line in which Go or BIND names the server that disappointed it.
 	complaint = regexp.MustCompile(`(?m)^(;;|lookup ).*$`)
 )
+
+// versionIn reads what the program's version command printed.
+func (p program) versionIn(output string) (string, error) {
+	if strings.Contains(output, "podproof-other-libc") {
+		return "", cluster.UnavailableError("the shell image's wget is not linked with glibc, so it resolves names by other rules; " +
+			"use a glibc build of BusyBox, such as the default one")
+	}
+	printed := versionPattern.FindString(output)
+	if printed == "" {
+		return "", fmt.Errorf("%s printed no version: %s", p.title, strings.TrimSpace(output))
+	}
+	return printed, nil
+}
 
 // addresses returns the addresses that a run of the program gave as its answer.
 func (p program) addresses(output string) []string {

@@ -173,9 +173,9 @@ func (s *subject) version(ctx context.Context, client resolver.Client) (*version
 	if err != nil {
 		return nil, err
 	}
-	printed := versionPattern.FindString(output.Stdout + output.Stderr)
-	if printed == "" {
-		return nil, fmt.Errorf("%s printed no version: %s", p.title, strings.TrimSpace(output.Stdout+output.Stderr))
+	printed, err := p.versionIn(output.Stdout + output.Stderr)
+	if err != nil {
+		return nil, err
 	}
 	s.versions.Store(client, printed)
 	return version.ParseGeneric(printed)

@@ -1,11 +1,15 @@
 package dns
 
 import (
+	"errors"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/rules/resolver"
+	"github.com/podproof/podproof/internal/fakecommand"
 )
 
 func TestTraceSplitsALogByPodAndMark(t *testing.T) {
@@ -35,6 +39,36 @@ func TestTraceSplitsALogByPodAndMark(t *testing.T) {
 	}
 	if _, _, err := log.upTo("m3.podproof-mark.cluster.local."); err == nil {
 		t.Error("waiting for a mark in a log that has ended is no error")
+	}
+}
+
+// The three lines are how CoreDNS 1.8, 1.12 and 1.14.7 log a forward that fails.
+func TestACodeThatWasNotOnTheWireIsNeverAFact(t *testing.T) {
+	for _, logged := range []string{"NOERROR", "-", "SERVFAIL"} {
+		o := observer{site: &site{layout: *testLayout(true)}, client: resolver.Glibc, trace: newTrace()}
+		o.trace.follow(strings.NewReader(`[INFO] 10.244.0.5:4002 - 5 "A IN web.b. udp 23 false 512" ` + logged + ` - 0 0.0001s
+[INFO] 10.244.0.5:4004 - 7 "A IN m1.podproof-mark.cluster.local. udp 48 false 512" NXDOMAIN qr,aa,rd 141 0.0001s
+`))
+		queries, _, _ := o.trace.upTo("m1.podproof-mark.cluster.local.")
+		if facts, err := o.facts([]run{{queries: queries}, {queries: queries}}); err == nil || !strings.Contains(err.Error(), "web.b") {
+			t.Errorf("%s: got %q, %v", logged, facts, err)
+		}
+	}
+}
+
+func TestAWgetOfAnotherLibcIsNotJudged(t *testing.T) {
+	for marker, want := range map[string]string{"GLIBC_2.38": "1.37.0", "musl": ""} {
+		bin := fakecommand.OnPath(t, map[string]string{"wget": "echo BusyBox v1.37.0 # " + marker})
+		t.Setenv("PATH", bin+":/usr/bin:/bin")
+		p := programs[resolver.HTTP]
+		output, err := exec.CommandContext(t.Context(), p.version[0], p.version[1:]...).CombinedOutput()
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := p.versionIn(string(output))
+		if _, notRun := errors.AsType[cluster.UnavailableError](err); got != want || notRun != (want == "") {
+			t.Errorf("%s: got %q, %v", marker, got, err)
+		}
 	}
 }
 

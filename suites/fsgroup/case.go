@@ -71,8 +71,8 @@ type step struct {
 	Event string
 	// Fill adds enough files for a walk to be caught in the act.
 	Fill bool
-	// smallFill is set where the case has come to run on NFS, which is walked many times more slowly.
-	smallFill bool
+	// SmallFill is set where the case has come to run on NFS, which is walked many times more slowly.
+	SmallFill bool
 	// Write seeds the volume or tampers with it, as root.
 	Write []file
 	// Then is done under the running pod, which is then observed again.
@@ -167,7 +167,7 @@ func (e *experiment) on(served *storage.Storage) *experiment {
 	settled.Volume = e.Volume.with(func(s *storage.Spec) { s.Driver = served.Settle(s.Driver) })
 	settled.Steps = slices.Clone(e.Steps)
 	for i := range settled.Steps {
-		settled.Steps[i].smallFill = settled.Volume.spec().MountsNFS()
+		settled.Steps[i].SmallFill = settled.Volume.spec().MountsNFS()
 	}
 	return &settled
 }

@@ -20,7 +20,7 @@ const (
 )
 
 func (s step) fillerFilesEach() int {
-	if s.smallFill {
+	if s.SmallFill {
 		return 20
 	}
 	return 500

@@ -193,3 +193,14 @@ func TestVerdicts(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyADefaultRungMayBeLeftOut(t *testing.T) {
+	for _, asked := range []bool{false, true} {
+		l := ladder{work: work{plan: plan{backend: backends[0]}}, options: Options{FilesAsked: asked}}
+		err := l.forLackOfTime(cluster.UnavailableError("too long"))
+		over, leftOut := errors.AsType[cases.OverBudgetError](err)
+		if leftOut == asked || leftOut && over.Flag != "--ladder-nfs-budget" || cases.Judge(cases.Info{}, cases.Outcome{Err: err}).Verdict != results.NotRun {
+			t.Errorf("asked %t: got %#v", asked, err)
+		}
+	}
+}
