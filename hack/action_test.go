@@ -17,6 +17,7 @@ printf '[%s]' "$@"
 [ "$1" = run ] || exit 0
 for last; do :; done
 mkdir "$last"
+case "$*" in *--baseline*) echo "the diff" >"$last/baseline.md" ;; esac
 exit 1
 `
 
@@ -46,7 +47,7 @@ func TestTheActionPassesInputsAsWordsAndKeepsTheExitCode(t *testing.T) {
 
 	_, stdout, summary, results = step("K8S=1.30", "BASELINE=my runs", "TIMING_THRESHOLD=2", "ARGS=--label-filter 'a && !b'\n--focus * $HOME")
 	g.Expect(stdout).To(gomega.Equal("[run][--k8s][1.30][--baseline][my runs][--timing-threshold][2][--label-filter][a && !b][--focus][*][$HOME][--out][" + results + "]"))
-	g.Expect(summary).To(gomega.HavePrefix("[diff][my runs][" + results + "][--timing-threshold][2][--format][markdown]\n[report]"))
+	g.Expect(summary).To(gomega.HavePrefix("the diff\n\n[report]"))
 
 	code, stdout, _, _ = step("ARGS=--focus 'unclosed")
 	g.Expect(code).NotTo(gomega.BeZero())

@@ -78,8 +78,9 @@ func TestTheSchemaDescribesEveryField(t *testing.T) {
 			check(path+"[]", of.Elem(), schema.Items2020)
 		case of.Kind() == reflect.Struct && of != reflect.TypeFor[time.Time]():
 			for field := range of.Fields() {
-				name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-				check(path+"."+name, field.Type, schema.Properties[name])
+				if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" {
+					check(path+"."+name, field.Type, schema.Properties[name])
+				}
 			}
 		}
 	}

@@ -3,18 +3,18 @@ package suites
 import (
 	"context"
 	"fmt"
-	"slices"
+	"strings"
 	"sync"
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 	"k8s.io/client-go/rest"
 
-	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/framework/storage"
 	"github.com/podproof/podproof/internal/foreign"
+	"github.com/podproof/podproof/internal/inert"
 	"github.com/podproof/podproof/suites/scale"
 )
 
@@ -33,7 +33,7 @@ type Target struct {
 }
 
 // Describe adds the target's cases to Ginkgo's tree, with the checks and the cleanup of `podproof run --kubeconfig`.
-// A case that did not run, does not apply or differs is a skipped spec, and one more spec fails if no case ran.
+// A case that did not run, does not apply or differs is a skipped spec, and one more spec fails wherever `podproof run` would not exit 0.
 func Describe(text string, target Target) bool {
 	return ginkgo.Describe(text, ginkgo.Ordered, ginkgo.ContinueOnFailure, func() {
 		all := ForCluster(target.Options, scale.SmallOptions())
@@ -51,16 +51,22 @@ func Describe(text string, target Target) bool {
 		var execution *Execution
 		ginkgo.BeforeAll(func(ctx ginkgo.SpecContext) { execution = target.start(ctx, plan) })
 		Register(plan, func() *Execution { return execution })
-		ginkgo.It("has run a case", func(ctx ginkgo.SpecContext) {
-			if !slices.ContainsFunc(plan.Cases(), func(info cases.Info) bool { return ran(execution.await(ctx, info)) }) {
-				ginkgo.Fail("no case ran; each skipped spec says why")
+		ginkgo.It("passes as a whole", func(ctx ginkgo.SpecContext) {
+			for _, info := range plan.Cases() {
+				execution.await(ctx, info)
 			}
+			run := execution.Results()
+			if target.Subject != nil {
+				run.Driver = &results.Driver{}
+			}
+			assertPassed(gomega.NewGomega(ginkgo.Fail), &run)
 		})
 	})
 }
 
-func ran(c results.Case) bool {
-	return c.Verdict == results.Pass || c.Verdict == results.Fail || c.Verdict == results.Differs
+func assertPassed(g gomega.Gomega, run *results.Run) {
+	judgement := results.Judge(run)
+	g.Expect(judgement.Status.String()).To(gomega.Equal(results.Passed.String()), strings.Join(judgement.Reasons, "; "))
 }
 
 // start runs the plan in the background, until the container's last spec has ended.
@@ -68,7 +74,7 @@ func (t Target) start(ctx context.Context, plan *Plan) *Execution {
 	g := gomega.NewGomega(ginkgo.Fail)
 	visit, err := foreign.Prepare(ctx, foreign.Options{
 		Config: t.Config(), Cluster: t.Options, Subject: t.Subject,
-		Progress: func(message string) { _, _ = fmt.Fprintln(ginkgo.GinkgoWriter, message) },
+		Progress: func(message string) { _, _ = fmt.Fprintln(ginkgo.GinkgoWriter, inert.Text(message)) },
 	}, plan.Cases())
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))

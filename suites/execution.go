@@ -45,7 +45,7 @@ func stageOf(info cases.Info) stage {
 	}
 }
 
-const notReached = cluster.UnavailableError("the run ended before this case did")
+const notReached = cluster.UnavailableError(results.NotReached)
 
 // Execution runs a plan and holds what has come of it so far. It is safe for concurrent use.
 type Execution struct {

@@ -55,7 +55,7 @@ func TestLiveSuite(t *testing.T) {
 		execution = running
 		ginkgo.RunSpecs(t, "podproof")
 	})
-	if code := session.ExitCode(run, err, false); code != session.ExitOK {
+	if code := session.ExitCode(run, err); code != session.ExitOK {
 		t.Errorf("podproof would exit %d (error: %v)", code, err)
 	}
 }

@@ -83,6 +83,9 @@ func Select(suites []cases.Suite, selection results.Selection) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := filters.CheckLabels(selection.LabelFilter, Labels(suites...)); err != nil {
+		return nil, err
+	}
 	plan := &Plan{selection: selection}
 	plan.selection.LeftOut = map[string]int{}
 	for _, suite := range suites {
@@ -100,6 +103,19 @@ func Select(suites []cases.Suite, selection results.Selection) (*Plan, error) {
 		}
 	}
 	return plan, plan.check()
+}
+
+// Labels lists the labels of the given suites, and those of every built-in case, so that one filter suits every target.
+func Labels(further ...cases.Suite) []string {
+	ladder := scale.DefaultOptions()
+	labels := []string{results.LabelCustom}
+	for _, suite := range slices.Concat(further, All(ladder), ForDriver(&storage.Subject{Class: "any"}, ladder)) {
+		for _, info := range suite.Cases() {
+			labels = append(labels, info.Labels...)
+		}
+	}
+	slices.Sort(labels)
+	return slices.Compact(labels)
 }
 
 func checkSuiteNames(suites []cases.Suite, names []string) error {

@@ -66,7 +66,7 @@ func TestSelectRefuses(t *testing.T) {
 	for want, selection := range map[string]results.Selection{
 		"the suites are a, b":            {Suites: []string{"c"}},
 		`no selected case matches "b/9"`: {Focus: []string{"b/1.28", "b/9"}},
-		"holds no case":                  {LabelFilter: "nothing"},
+		"holds no case":                  {LabelFilter: "claims && !claims"},
 		"does not parse":                 {LabelFilter: "claims &&"},
 		"--label-filter slow":            {Focus: []string{"a/t*"}},
 	} {

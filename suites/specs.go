@@ -8,6 +8,7 @@ import (
 	"github.com/onsi/gomega"
 
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/inert"
 )
 
 // Register adds one spec for each case of the plan to Ginkgo's tree, named by the case's id.
@@ -24,7 +25,8 @@ func Register(plan *Plan, execution func() *Execution) {
 }
 
 func assert(record results.Case) {
-	events := strings.Join(record.Events, "\n")
+	events := inert.Text(strings.Join(record.Events, "\n"))
+	record.Reason = inert.Text(record.Reason)
 	switch record.Verdict {
 	case results.NotRun, results.NotApplicable, results.Differs:
 		ginkgo.Skip(fmt.Sprintf("%s: %s", record.Verdict, record.Reason))

@@ -19,8 +19,8 @@ code=0
 
 # Bad input leaves no results, and the run has said why.
 if [ -d "$results" ]; then
-	if [ -n "$BASELINE" ]; then
-		"$podproof" diff "$BASELINE" "$results" "${threshold[@]}" --format markdown || true
+	if [ -f "$results/baseline.md" ]; then
+		cat "$results/baseline.md"
 		echo
 	fi
 	"$podproof" report "$results" --format markdown || true

@@ -1,66 +1,82 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 
-	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/diff"
 	"github.com/podproof/podproof/internal/report"
 	"github.com/podproof/podproof/internal/runs"
-	"github.com/podproof/podproof/internal/session"
 )
 
-// withBaseline gives `run` the flag --baseline, which ends it with a diff of what it wrote.
-func withBaseline(command *cobra.Command) *cobra.Command {
-	flags, run := command.Flags(), command.RunE
-	path := flags.String("baseline", "", "exit 1 if an observation differs from this results `FILE` or folder")
-	threshold := addThresholdFlag(flags)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		switch {
-		case *path == "" && *threshold != 0:
-			return errors.New("--timing-threshold needs --baseline")
-		case *path == "" || os.Getenv(childVariable) != "":
-			return run(command, args)
-		}
-		before, err := runs.Read(*path)
-		if err != nil {
-			return fmt.Errorf("--baseline: %w", err)
-		}
-		err = run(command, args)
-		ended, ran := errors.AsType[exitError](err)
-		planOnly, _ := flags.GetBool("dry-run")
-		if !ran || planOnly || ended.code == session.ExitBadInput || ended.code == session.ExitInterrupted {
-			return err
-		}
-		return gate(command, before, ended, *threshold)
-	}
-	return command
+// baseline is the gate of `run --baseline`.
+type baseline struct {
+	path      string
+	threshold *float64
+	runs      []*results.Run
 }
 
-// gate never lowers the run's own exit code.
-func gate(command *cobra.Command, before []*results.Run, ended exitError, threshold float64) error {
-	after, err := runs.Read(command.Flag("out").Value.String())
+func addBaselineFlags(flags *pflag.FlagSet) *baseline {
+	b := &baseline{}
+	flags.StringVar(&b.path, "baseline", "", "exit 1 if an observation differs from this results `FILE` or folder")
+	b.threshold = addThresholdFlag(flags)
+	return b
+}
+
+func (b *baseline) read() (err error) {
+	switch {
+	case b.path == "" && *b.threshold != 0:
+		return errors.New("--timing-threshold needs --baseline")
+	case b.path == "":
+		return nil
+	}
+	if b.runs, err = runs.Read(b.path); err != nil {
+		return fmt.Errorf("--baseline: %w", err)
+	}
+	return nil
+}
+
+func (b *baseline) compare(after ...*results.Run) (*diff.Result, error) {
+	return diff.Compare(b.runs, after, diff.Options{TimingThreshold: *b.threshold, OwnRun: true})
+}
+
+// check gives what the run's results say of the baseline, and so what its status is.
+func (b *baseline) check(run *results.Run) *results.Baseline {
+	if b.runs == nil {
+		return nil
+	}
+	result, err := b.compare(run)
 	if err != nil {
-		return exitError{session.ExitBroken, errors.Join(ended.err, err)}
+		return &results.Baseline{Unchecked: err.Error()}
 	}
-	result, err := diff.Compare(before, after, threshold)
+	return &results.Baseline{Changes: report.CountChanges(result), Unchecked: result.Unchecked}
+}
+
+// show prints the diff of the runs that were checked, and saves it in dir.
+func (b *baseline) show(w io.Writer, dir string, all ...*results.Run) error {
+	var checked []*results.Run
+	for _, run := range all {
+		if run.Baseline != nil {
+			checked = append(checked, run)
+		}
+	}
+	if len(checked) == 0 {
+		return nil
+	}
+	result, err := b.compare(checked...)
 	if err != nil {
-		return exitError{code: max(ended.code, session.ExitBadInput), err: errors.Join(ended.err, fmt.Errorf("--baseline: %w", err))}
+		_, err = fmt.Fprintln(w, "\n--baseline:", err)
+		return err
 	}
-	w := command.OutOrStdout()
-	if command.Flag("output").Value.String() == string(formatJSON) {
-		w = command.ErrOrStderr()
-	}
-	if result.Changed {
-		ended.code = max(ended.code, session.ExitFailed)
-	}
+	var markdown bytes.Buffer
 	_, _ = fmt.Fprintln(w) // Changes reports a writer that fails.
-	if err := report.Changes(w, result, wantsColour(w)); err != nil {
-		ended.code, ended.err = session.ExitBroken, errors.Join(ended.err, err)
-	}
-	return ended
+	return errors.Join(report.Changes(w, result, wantsColour(w)), report.MarkdownChanges(&markdown, result),
+		os.WriteFile(filepath.Join(dir, report.BaselineFile), markdown.Bytes(), 0o644))
 }

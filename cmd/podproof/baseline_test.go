@@ -1,42 +1,50 @@
 package main
 
 import (
-	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/onsi/gomega"
-	"github.com/spf13/cobra"
 
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/report"
 	"github.com/podproof/podproof/internal/runs"
 )
 
-func TestABaselineRaisesTheExitCodeAndNeverLowersIt(t *testing.T) {
+func TestABaselineRaisesTheStatusAndNeverLowersIt(t *testing.T) {
 	const reference = "../../results/reference/1.34"
+	changed := func(r *results.Run) { r.Cases[0].Observed = results.Facts{"root": "0:0 0700"} }
 	for name, test := range map[string]struct {
-		change    bool
-		own, want int
-	}{"same": {false, 0, 0}, "changed": {true, 0, 1}, "same, but failed": {false, 1, 1}, "changed and broken": {true, 3, 3}} {
+		edit      func(*results.Run)
+		threshold float64
+		want      results.Status
+		says      string
+	}{
+		"same":               {func(*results.Run) {}, 2, results.Passed, "No change."},
+		"changed":            {changed, 0, results.Failed, "0:0 0700"},
+		"same, but broken":   {func(r *results.Run) { r.TeardownFailed = true }, 0, results.Broken, "itself did not pass"},
+		"changed and broken": {func(r *results.Run) { changed(r); r.TeardownFailed = true }, 0, results.Broken, "1 case changed"},
+		"a case is gone":     {func(r *results.Run) { r.Cases = r.Cases[1:] }, 0, results.Failed, "1 case missing"},
+		"its own filter":     {func(r *results.Run) { r.Cases, r.Selection.Focus = r.Cases[:1], []string{r.Cases[0].ID} }, 0, results.Passed, "No change."},
+		"no timing to check": {func(r *results.Run) { r.Timings = nil }, 2, results.Unchecked, "NOT CHECKED"},
+	} {
 		t.Run(name, func(t *testing.T) {
-			g, out := gomega.NewWithT(t), t.TempDir()
+			g, out, gate := gomega.NewWithT(t), t.TempDir(), baseline{path: reference, threshold: &test.threshold}
+			g.Expect(gate.read()).To(gomega.Succeed())
 			all, err := runs.Read(reference)
 			g.Expect(err).NotTo(gomega.HaveOccurred())
-			if test.change {
-				all[0].Cases[0].Observed["root"] = "0:0 0700"
-			}
-			command := &cobra.Command{SilenceErrors: true, SilenceUsage: true, RunE: func(*cobra.Command, []string) error {
-				return exitError{test.own, all[0].Write(filepath.Join(out, results.FileName))}
-			}}
-			command.Flags().String("out", out, "")
-			addFormatFlag(command.Flags())
+			run := all[0]
+			test.edit(run)
+			run.Baseline = gate.check(run)
+			g.Expect(results.Judge(run).Status).To(gomega.Equal(test.want))
 			var printed strings.Builder
-			command.SetOut(&printed)
-			command.SetArgs([]string{"--baseline", reference})
-			ended, _ := errors.AsType[exitError](withBaseline(command).Execute())
-			g.Expect(ended).To(gomega.Equal(exitError{code: test.want}))
-			g.Expect(strings.Contains(printed.String(), "0:0 0700")).To(gomega.Equal(test.change))
+			g.Expect(gate.show(&printed, out, run)).To(gomega.Succeed())
+			g.Expect(printed.String()).To(gomega.ContainSubstring(test.says))
+			g.Expect(os.ReadFile(filepath.Join(out, report.BaselineFile))).To(gomega.ContainSubstring(test.says))
+			g.Expect(report.Save(out, run)).To(gomega.Succeed())
+			g.Expect(report.CheckOwn(out)).To(gomega.Succeed(), "podproof knows its own reports")
 		})
 	}
 }

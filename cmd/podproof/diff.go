@@ -4,15 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/diff"
 	"github.com/podproof/podproof/internal/report"
 	"github.com/podproof/podproof/internal/runs"
-	"github.com/podproof/podproof/internal/session"
+	"github.com/podproof/podproof/internal/selection"
+	"github.com/podproof/podproof/suites"
 )
 
 func diffCommand() *cobra.Command {
@@ -22,9 +25,10 @@ func diffCommand() *cobra.Command {
 		Long: `Show what two runs observed differently, and exit 1 if anything.
 
 Each side is a results.json or a folder of runs. Folders of several versions are paired by minor version.
-Cases that only one side selected, and rungs of the ladder that were skipped for time, are no change.`,
+What BEFORE has and AFTER lacks is a change, unless a filter leaves it out.`,
 		Example: `  podproof diff results/reference/1.32 results/reference/1.33
-  podproof diff last-night tonight --timing-threshold 2`,
+  podproof diff last-night tonight --timing-threshold 2
+  podproof diff whole-matrix one-job --k8s 1.34 --suite dns`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return fmt.Errorf("diff needs two results files or folders, BEFORE and AFTER, and got %d", len(args))
@@ -32,6 +36,9 @@ Cases that only one side selected, and rungs of the ladder that were skipped for
 			return nil
 		},
 	}
+	var options diff.Options
+	addFilterFlags(command.Flags(), &options.Only)
+	command.Flags().Var((*minors)(&options.Minors), "k8s", "only these versions of Kubernetes")
 	threshold, output := addThresholdFlag(command.Flags()), addFormatsFlag(command, formatText, formatMarkdown, formatJSON)
 	command.RunE = func(command *cobra.Command, paths []string) error {
 		before, errBefore := runs.Read(paths[0])
@@ -39,7 +46,11 @@ Cases that only one side selected, and rungs of the ladder that were skipped for
 		if err := errors.Join(errBefore, errAfter); err != nil {
 			return err
 		}
-		result, err := diff.Compare(before, after, *threshold)
+		if err := selection.CheckLabels(options.Only.LabelFilter, labelsOf(slices.Concat(before, after))); err != nil {
+			return err
+		}
+		options.TimingThreshold = *threshold
+		result, err := diff.Compare(before, after, options)
 		if err != nil {
 			return err
 		}
@@ -51,12 +62,24 @@ Cases that only one side selected, and rungs of the ladder that were skipped for
 		default:
 			err = report.Changes(w, result, wantsColour(w))
 		}
-		if err == nil && result.Changed {
-			return exitError{code: session.ExitFailed}
+		if err != nil {
+			return broken(err)
 		}
-		return broken(err)
+		return exitError{code: int(result.Status())}
 	}
 	return command
+}
+
+// labelsOf adds the runs' own labels to the built-in ones.
+func labelsOf(all []*results.Run) []string {
+	labels := suites.Labels()
+	for _, run := range all {
+		for i := range run.Cases {
+			labels = append(labels, run.Cases[i].Labels...)
+		}
+	}
+	slices.Sort(labels)
+	return slices.Compact(labels)
 }
 
 // ratio is --timing-threshold. It is zero unless given.

@@ -91,9 +91,6 @@ func parseSecretName(text string) (types.NamespacedName, error) {
 // options are nil unless a flag names a cluster.
 func (e *existingCluster) options(command *cobra.Command) (*foreign.Options, error) {
 	flags := command.Flags()
-	if err := refuseEmpty(flags, "kubeconfig", "context", "namespace"); err != nil {
-		return nil, err
-	}
 	if e.kubeconfig == "" && e.context == "" && !e.inCluster {
 		if flag := firstGiven(flags, "namespace", "node-selector", "toleration", "pull-secret", "privileged"); flag != "" {
 			return nil, fmt.Errorf("%s is for a cluster of your own; name one with --kubeconfig, --context or --in-cluster", flag)
@@ -111,16 +108,6 @@ func (e *existingCluster) options(command *cobra.Command) (*foreign.Options, err
 		options.Config, options.OwnNamespace, err = foreign.FromKubeconfig(e.kubeconfig, e.context)
 	}
 	return options, err
-}
-
-// refuseEmpty keeps an unset shell variable from turning a run into quite another.
-func refuseEmpty(flags *pflag.FlagSet, names ...string) error {
-	for _, name := range names {
-		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
-			return fmt.Errorf("--%s is empty", name)
-		}
-	}
-	return nil
 }
 
 // firstGiven returns the first of the flags that is on the command line, with its dashes.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/podproof/podproof/framework/cluster"
@@ -83,7 +84,25 @@ func addEmulationFlag(flags *pflag.FlagSet, emulation *session.Emulation) {
 }
 
 func addKubernetesFlag(flags *pflag.FlagSet, minor *string) {
-	flags.Var(oneOf(minor, images.Minors()...), "k8s", "minor version of Kubernetes (default the newest)")
+	flags.Func("k8s", "`MINOR` version of Kubernetes (default the newest)", func(word string) (err error) {
+		*minor, err = parseMinor(word)
+		return err
+	})
+}
+
+func parseMinor(word string) (minor string, err error) {
+	err = oneOf(&minor, images.Minors()...).Set(strings.TrimPrefix(strings.TrimSpace(word), "v"))
+	return minor, err
+}
+
+// refuseEmptyFlags keeps an unset shell variable from turning a command into quite another.
+func refuseEmptyFlags(command *cobra.Command, _ []string) (err error) {
+	command.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Value.Type() == "string" && flag.Value.String() == "" {
+			err = fmt.Errorf("--%s is empty", flag.Name)
+		}
+	})
+	return err
 }
 
 // overrides is the repeatable --image ROLE=REF_OR_ARCHIVE.

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,10 +11,13 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 	"k8s.io/klog/v2"
 
 	"github.com/podproof/podproof/framework/cases"
+	"github.com/podproof/podproof/internal/inert"
 	"github.com/podproof/podproof/internal/session"
+	"github.com/podproof/podproof/internal/version"
 	"github.com/podproof/podproof/suites"
 	"github.com/podproof/podproof/suites/scale"
 )
@@ -50,10 +54,13 @@ func rootCommand(all catalogue) *cobra.Command {
 		Example: `  podproof run --label-filter claims
   podproof explain deploy/web -n shop
   source <(podproof completion bash)`,
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		Version:           version.String(),
+		PersistentPreRunE: refuseEmptyFlags,
 	}
-	root.AddCommand(withBaseline(withSignals(runCommand(all))), listCommand(all), showCommand(all), explainCommand(), reportCommand(), diffCommand(),
+	root.SetVersionTemplate("podproof {{.Version}}\n")
+	root.AddCommand(withSignals(runCommand(all)), listCommand(all), showCommand(all), explainCommand(), reportCommand(), diffCommand(),
 		doctorCommand(), imagesCommand(), cleanupCommand(), versionCommand())
 	addCompletions(root, all)
 	return root
@@ -62,9 +69,12 @@ func rootCommand(all catalogue) *cobra.Command {
 func execute(ctx context.Context, all catalogue, args []string, stdout, stderr io.Writer) int {
 	root := rootCommand(all)
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
+	// Whatever a command prints passes through these, so that no text from a cluster or a file can act.
+	out, errs := &inert.Writer{To: stdout, Colour: isColourTerminal(stdout)}, &inert.Writer{To: stderr}
+	root.SetOut(out)
+	root.SetErr(errs)
 	err := root.ExecuteContext(ctx)
+	err = cmp.Or(err, broken(out.Flush()))
 	code := session.ExitBadInput
 	if err == nil {
 		code = session.ExitOK
@@ -72,7 +82,26 @@ func execute(ctx context.Context, all catalogue, args []string, stdout, stderr i
 		code, err = exit.code, exit.err
 	}
 	if err != nil {
-		_, _ = fmt.Fprintln(stderr, "podproof:", err)
+		_, _ = fmt.Fprintln(errs, "podproof:", err)
 	}
+	_ = errs.Flush() // There is nowhere left to say so.
 	return code
+}
+
+func isColourTerminal(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == ""
+}
+
+func wantsColour(w io.Writer) bool {
+	guard, isGuard := w.(*inert.Writer)
+	return isGuard && guard.Colour
+}
+
+// unguarded is for a child process of podproof's, which guards its own output.
+func unguarded(w io.Writer) io.Writer {
+	if guard, isGuard := w.(*inert.Writer); isGuard {
+		return guard.To
+	}
+	return w
 }

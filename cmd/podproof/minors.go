@@ -28,6 +28,8 @@ import (
 // Each needs a process of its own, because Ginkgo runs once in a process.
 const childVariable = "PODPROOF_INTERNAL_VERSION_DIR"
 
+func isChild() bool { return os.Getenv(childVariable) != "" }
+
 // minors is --k8s.
 type minors []string
 
@@ -45,8 +47,8 @@ func (m *minors) Type() string   { return "MINOR,..." }
 
 func (m *minors) Set(list string) error {
 	for word := range strings.SplitSeq(list, ",") {
-		var minor string
-		if err := oneOf(&minor, images.Minors()...).Set(strings.TrimPrefix(strings.TrimSpace(word), "v")); err != nil {
+		minor, err := parseMinor(word)
+		if err != nil {
 			return fmt.Errorf("there is no version %q: %w; --image node= or --k8s-binaries takes any other", word, err)
 		}
 		if !slices.Contains(*m, minor) {
@@ -75,70 +77,50 @@ func (m *minors) choose(ctx context.Context, options *session.Options) (_ contex
 	return ctx, false
 }
 
-// runEach runs the versions in turn, and goes on after one that breaks.
-func (m *minors) runEach(command *cobra.Command, options session.Options, output format) error {
+// checkOutDirs refuses, before anything runs, each folder that the versions would write to.
+func (m *minors) checkOutDirs(dir string) error {
+	if len(*m) < 2 {
+		return session.CheckOutDir(dir)
+	}
 	for _, minor := range *m {
-		if dir := filepath.Join(options.OutDir, minor); exists(filepath.Join(dir, results.FileName)) {
-			return fmt.Errorf("%s holds the results of another run; name a new folder with --out", dir)
+		if err := session.CheckOutDir(filepath.Join(dir, minor)); err != nil {
+			return err
 		}
 	}
-	ctx, worst := command.Context(), session.ExitOK
-	var written []string
+	return report.CheckOwn(dir)
+}
+
+// runEach runs the versions in turn, and goes on after one that breaks. An error is an exitError.
+func (m *minors) runEach(command *cobra.Command, options session.Options) ([]*results.Run, error) {
+	ctx := command.Context()
+	var all []*results.Run
 	for i, minor := range *m {
-		if ctx.Err() != nil {
-			break
+		dir, code := filepath.Join(options.OutDir, minor), session.ExitInterrupted
+		if ctx.Err() == nil {
+			options.Progress(fmt.Sprintf("Kubernetes %s, %d of %d", minor, i+1, len(*m)))
+			var err error
+			if code, err = runChild(ctx, dir, unguarded(command.ErrOrStderr())); err != nil {
+				options.Progress(fmt.Sprintf("Kubernetes %s: %v", minor, err))
+			}
 		}
-		options.Progress(fmt.Sprintf("Kubernetes %s, %d of %d", minor, i+1, len(*m)))
-		dir := filepath.Join(options.OutDir, minor)
-		code, err := runChild(ctx, dir, command.ErrOrStderr())
-		if err != nil {
-			options.Progress(fmt.Sprintf("Kubernetes %s: %v", minor, err))
+		written, err := runs.Read(dir)
+		if err != nil && code == session.ExitBadInput && i == 0 {
+			return nil, exitError{code: code}
 		}
-		if code == session.ExitBadInput && i == 0 {
-			return exitError{code: code}
-		}
-		if worst = worse(worst, code); exists(filepath.Join(dir, results.FileName)) {
-			written = append(written, dir)
-		}
+		all = append(all, accountOf(minor, written, code, ctx.Err() != nil))
 	}
-	if ctx.Err() != nil {
-		worst = session.ExitInterrupted
-	}
-	if err := reportAll(command.OutOrStdout(), options.OutDir, written, output); err != nil {
-		return exitError{max(worst, session.ExitBroken), err}
-	}
-	options.Progress("results: " + options.OutDir)
-	return exitError{code: worst}
+	return all, nil
 }
 
-// reportAll prints the matrix of the runs in the folders, and writes their joint reports into dir.
-func reportAll(w io.Writer, dir string, folders []string, output format) error {
-	if len(folders) == 0 {
-		return errors.New("no version wrote results")
+// accountOf is a version's run for the joint reports. It is green only if the version's process ended so too.
+func accountOf(minor string, written []*results.Run, code int, interrupted bool) *results.Run {
+	run := &results.Run{Environment: results.Environment{Kubernetes: "v" + minor}}
+	if len(written) > 0 {
+		run = written[0]
 	}
-	all, err := runs.Read(folders...)
-	if err != nil {
-		return err
-	}
-	if output == formatJSON {
-		err = writeJSON(w, all)
-	} else {
-		err = report.Matrix(w, all, wantsColour(w))
-	}
-	return errors.Join(err, report.Save(dir, all...))
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-// worse ranks exit codes as one run does: an error outranks a failure. A code outside the contract counts as an error.
-func worse(a, b int) int {
-	if b != session.ExitOK && b != session.ExitFailed {
-		b = session.ExitBroken
-	}
-	return max(a, b)
+	run.Interrupted = run.Interrupted || interrupted
+	run.Unfinished = run.Unfinished || code != session.ExitOK && results.Judge(run).Status == results.Passed
+	return run
 }
 
 // runChild runs this same command line for the version that dir is named after.

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/onsi/gomega"
+
+	"github.com/podproof/podproof/framework/results"
 )
 
 func TestVersionsAreReadAsPeopleWriteThem(t *testing.T) {
@@ -14,8 +16,20 @@ func TestVersionsAreReadAsPeopleWriteThem(t *testing.T) {
 	g.Expect(chosen.Set("1.3")).To(gomega.MatchError(gomega.ContainSubstring("1.29, 1.30")))
 }
 
-func TestABrokenVersionOutranksAFailedOne(t *testing.T) {
-	for _, row := range [][3]int{{0, 0, 0}, {0, 1, 1}, {1, 0, 1}, {1, 3, 3}, {3, 1, 3}, {0, 2, 3}, {0, 137, 3}} {
-		gomega.NewWithT(t).Expect(worse(row[0], row[1])).To(gomega.Equal(row[2]), "%v", row)
+func TestAVersionIsGreenOnlyIfItsResultsAndItsProcessAre(t *testing.T) {
+	with := func(verdict results.Verdict) []*results.Run {
+		return []*results.Run{{Cases: []results.Case{{Verdict: verdict}}}}
+	}
+	for name, test := range map[string]struct {
+		run  *results.Run
+		want results.Status
+	}{
+		"both pass":         {accountOf("1.31", with(results.Pass), 0, false), results.Passed},
+		"both fail":         {accountOf("1.31", with(results.Fail), 1, false), results.Failed},
+		"the process broke": {accountOf("1.31", with(results.Pass), 3, false), results.Broken},
+		"no results":        {accountOf("1.31", nil, 2, false), results.Broken},
+		"never started":     {accountOf("1.31", nil, 130, true), results.Interrupted},
+	} {
+		gomega.NewWithT(t).Expect(results.Judge(test.run).Status).To(gomega.Equal(test.want), name)
 	}
 }

@@ -4,10 +4,8 @@ import (
 	"bufio"
 	"errors"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/report"
@@ -27,7 +25,7 @@ func reportCommand() *cobra.Command {
 		Short: "Merge runs into case-by-version and timing matrices",
 		Long: `Merge runs into case-by-version and timing matrices.
 
-A folder stands for each results.json in it and up to three levels below it. Runs of one version join into one column.
+A folder stands for each results.json in it or below it. Runs of one version join into one column.
 The exit code is 0 whatever the verdicts are.`,
 		Example: `  podproof report results/reference/1.34
   podproof report results/reference --format html > report.html
@@ -78,9 +76,4 @@ func addFormatsFlag(command *cobra.Command, formats ...format) *format {
 	command.Flags().Var(oneOf(&chosen, formats...), "format", "format of the standard output")
 	command.Flags().VarP(oneOf(&chosen, formats...), "output", "o", "the same as --format")
 	return &chosen
-}
-
-func wantsColour(w io.Writer) bool {
-	file, isFile := w.(*os.File)
-	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == ""
 }

@@ -70,6 +70,31 @@ func TestDiffExitsWith1OnAChange(t *testing.T) {
 	g.Expect(result.Comparisons[0].Cases[0].Facts).To(gomega.Equal([]diff.Fact{{Name: "patch", Before: "refused", After: "accepted"}}))
 }
 
+func TestDiffFindsARunHoweverDeepItLies(t *testing.T) {
+	g, before, after, elsewhere := gomega.NewWithT(t), t.TempDir(), t.TempDir(), t.TempDir()
+	writeRun(t, before, "1.29", "refused", 1)
+	writeRun(t, after, "1.29", "refused", 1)
+	writeRun(t, filepath.Join(elsewhere, "a/b/c/d/e"), "1.30", "accepted", 1)
+	g.Expect(os.Symlink(elsewhere, filepath.Join(after, "link"))).To(gomega.Succeed())
+	g.Expect(os.Symlink(after, filepath.Join(elsewhere, "loop"))).To(gomega.Succeed())
+	code, stdout, _ := podproof(t, suites.All, "diff", before, after)
+	g.Expect(stdout).To(gomega.ContainSubstring("1 case changed"))
+	g.Expect(code).To(gomega.Equal(1))
+	code, _, _ = podproof(t, suites.All, "diff", before, after, "--k8s", "v1.29")
+	g.Expect(code).To(gomega.Equal(0))
+}
+
+func TestAFileWhoseVerdictContradictsItsFactsIsRefused(t *testing.T) {
+	for verdict, observed := range map[results.Verdict]string{results.Pass: "other", results.Fail: "same", results.Differs: "other"} {
+		g, file := gomega.NewWithT(t), filepath.Join(t.TempDir(), results.FileName)
+		c := results.Case{ID: "a/b", Verdict: verdict, Expected: results.Facts{"root": "same"}, Observed: results.Facts{"root": observed}}
+		g.Expect((&results.Run{SchemaVersion: results.SchemaVersion, Cases: []results.Case{c}}).Write(file)).To(gomega.Succeed())
+		code, _, stderr := podproof(t, suites.All, "report", file)
+		g.Expect(stderr).To(gomega.ContainSubstring("contradicts itself"))
+		g.Expect(code).To(gomega.Equal(2))
+	}
+}
+
 func TestReportAndDiffExitWith2OnBadInput(t *testing.T) {
 	g, good, empty := gomega.NewWithT(t), writeRun(t, t.TempDir(), "1.34", "accepted", 1), filepath.Join(t.TempDir(), "empty.json")
 	g.Expect(os.WriteFile(empty, nil, 0o644)).To(gomega.Succeed())

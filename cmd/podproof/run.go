@@ -47,7 +47,8 @@ func runCommand(all catalogue) *cobra.Command {
 		"what serves the CSI cases that either driver can; auto is csi-driver-nfs where the nodes' own kernel mounts NFS")
 	flags.StringVar(&options.OutDir, "out", "", "`DIR` for results.json, junit.xml and logs (default a new folder in results/runs)")
 	output := addFormatFlag(flags)
-	strict := flags.Bool("strict", false, "exit 3 unless every selected case ran")
+	flags.BoolVar(&options.Strict, "strict", false, "exit 3 unless every selected case ran")
+	gate := addBaselineFlags(flags)
 	flags.BoolVar(&options.Keep, "keep", false, "leave the cluster standing")
 	flags.StringVar(&options.Reuse, "reuse", "", "run on the kept cluster of this `NAME`, and keep it")
 	flags.StringVar(&options.Fault, "lab-fault", "", "give the lab driver this deliberate `FAULT`, to see the cases catch it")
@@ -58,7 +59,12 @@ func runCommand(all catalogue) *cobra.Command {
 		command.MarkFlagsMutuallyExclusive("reuse", shaping)
 	}
 
+	groupFlags(command, runFlagGroups)
+
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		if err := gate.read(); err != nil {
+			return err
+		}
 		if options.Images, err = imagePath(); err != nil {
 			return err
 		}
@@ -68,13 +74,10 @@ func runCommand(all catalogue) *cobra.Command {
 		if len(*versions) > 1 && slices.Contains(slices.Concat(chosen.caseFiles, target.manifests, []string{target.driverFile}), document.Stdin) {
 			return errors.New("each version of --k8s reads its input anew, so name a file in place of -")
 		}
-		options.Progress = progressTo(command.ErrOrStderr())
+		options.Progress, options.Baseline = progressTo(command.ErrOrStderr()), gate.check
 		plan, err := target.plan(command, chosen)
 		if err != nil {
 			return err
-		}
-		if *dryRun {
-			return printOutline(command, options, plan, *output)
 		}
 		if plan.Has(cases.LabelTimed) {
 			options.Files = slices.Max(chosen.ladder.Files)
@@ -87,20 +90,61 @@ func runCommand(all catalogue) *cobra.Command {
 			options.OutDir = filepath.Join("results", "runs", fmt.Sprintf("%s-%d", time.Now().Format("20060102-150405"), os.Getpid()))
 		}
 		ctx, several := versions.choose(command.Context(), &options)
-		if several {
-			return versions.runEach(command, options, *output)
+		if !isChild() {
+			if err := versions.checkOutDirs(options.OutDir); err != nil {
+				return err
+			}
+		}
+		switch {
+		case *dryRun:
+			if several {
+				options.Kubernetes = (*versions)[0]
+			}
+			return printOutline(command, options, plan, *output)
+		case several:
+			return runSeveral(command, versions, options, gate, *output)
 		}
 		run, err := session.RunWithGinkgo(ctx, options, plan)
 		if run == nil && ctx.Err() != nil {
 			return exitError{code: session.ExitInterrupted}
 		}
+		if run != nil && !isChild() {
+			err = errors.Join(err, printRun(command.OutOrStdout(), run, *output), gate.show(asideOf(command, *output), options.OutDir, run))
+		}
 		if run != nil {
-			err = errors.Join(err, printRun(command.OutOrStdout(), run, *output))
 			options.Progress("results: " + filepath.Join(options.OutDir, results.FileName))
 		}
-		return exitError{session.ExitCode(run, err, *strict), err}
+		return exitError{session.ExitCode(run, err), err}
 	}
 	return command
+}
+
+// runSeveral prints the matrix of the versions, and writes their joint reports.
+func runSeveral(command *cobra.Command, versions *minors, options session.Options, gate *baseline, output format) error {
+	all, err := versions.runEach(command, options)
+	if err != nil {
+		return err
+	}
+	if w := command.OutOrStdout(); output == formatJSON {
+		err = writeJSON(w, slices.DeleteFunc(slices.Clone(all), func(run *results.Run) bool { return run.Source == "" }))
+	} else {
+		err = report.Matrix(w, all, wantsColour(w))
+	}
+	err = errors.Join(err, os.MkdirAll(options.OutDir, 0o755), report.Save(options.OutDir, all...), gate.show(asideOf(command, output), options.OutDir, all...))
+	options.Progress("results: " + options.OutDir)
+	status := results.Judge(all...).Status
+	if err != nil {
+		status = max(status, results.Broken)
+	}
+	return exitError{int(status), err}
+}
+
+// asideOf is where text goes that is no part of the chosen format.
+func asideOf(command *cobra.Command, output format) io.Writer {
+	if output == formatJSON {
+		return command.ErrOrStderr()
+	}
+	return command.OutOrStdout()
 }
 
 func printRun(w io.Writer, run *results.Run, output format) error {

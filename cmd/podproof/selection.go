@@ -3,12 +3,15 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/casefile"
+	"github.com/podproof/podproof/internal/inert"
+	filters "github.com/podproof/podproof/internal/selection"
 	"github.com/podproof/podproof/suites"
 	"github.com/podproof/podproof/suites/scale"
 )
@@ -31,10 +34,24 @@ func addCatalogueFlags(flags *pflag.FlagSet, all catalogue) *selector {
 // addSelectionFlags leaves out the ladder's flags, which a command lists last.
 func addSelectionFlags(flags *pflag.FlagSet, all catalogue) *selector {
 	s := addCatalogueFlags(flags, all)
-	flags.StringSliceVar(&s.selection.Suites, "suite", nil, "only these suites: fsgroup, dns, scale, or platform, which runs only if named")
-	flags.StringSliceVar(&s.selection.Focus, "focus", nil, "only cases whose id matches this `ID_GLOB`, in which * crosses slashes; repeatable")
-	flags.StringVar(&s.selection.LabelFilter, "label-filter", "", "only cases whose labels pass this Ginkgo `expression`, such as 'claims && !nfs'")
+	addFilterFlags(flags, &s.selection)
 	return s
+}
+
+func addFilterFlags(flags *pflag.FlagSet, selection *results.Selection) {
+	flags.StringSliceVar(&selection.Suites, "suite", nil, "only these suites: fsgroup, dns, scale, or platform, which runs only if named")
+	flags.StringSliceVar(&selection.Focus, "focus", nil, "only cases whose id matches this `ID_GLOB`, in which * crosses slashes; repeatable")
+	flags.Func("label-filter", "only cases whose labels pass this Ginkgo `expression`, such as 'claims && !nfs'; if repeated, they must pass each", func(filter string) error {
+		// Each is parsed alone, so that one cannot close another's bracket.
+		if _, err := filters.Matcher(results.Selection{LabelFilter: filter}); err != nil || strings.TrimSpace(filter) == "" {
+			return err
+		}
+		if selection.LabelFilter != "" {
+			filter = fmt.Sprintf("(%s) && (%s)", selection.LabelFilter, filter)
+		}
+		selection.LabelFilter = filter
+		return nil
+	})
 }
 
 // suites gives the built-in suites, or those of the case files.
@@ -45,7 +62,7 @@ func (s *selector) suites() ([]cases.Suite, error) {
 	if len(s.caseFiles) == 0 {
 		return s.all(s.ladder), nil
 	}
-	return casefile.Read(s.caseFiles, os.Stdin, s.all(s.ladder), func(note string) { fmt.Fprintln(os.Stderr, note) })
+	return casefile.Read(s.caseFiles, os.Stdin, s.all(s.ladder), func(note string) { fmt.Fprintln(os.Stderr, inert.Text(note)) })
 }
 
 func (s *selector) plan() (*suites.Plan, error) {

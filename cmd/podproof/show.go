@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -44,7 +43,7 @@ func showCommand(all catalogue) *cobra.Command {
 		Use:   "show ID",
 		Short: "Print what a case asks, its rule, and the manifests and kubectl commands that reproduce it",
 		Example: `  podproof show fsgroup/volume/local
-  podproof show fsgroup/volume/local --export local && sh local/run.sh
+  podproof show fsgroup/volume/local --export local && KUBECTL='kubectl --context NAME' sh local/run.sh
   podproof show fsgroup/volume/local -o yaml >mine.yaml && podproof run --cases mine.yaml`,
 		Args: cobra.MaximumNArgs(1),
 	}
@@ -95,7 +94,7 @@ func showCommand(all catalogue) *cobra.Command {
 			if err := s.export(*dir); err != nil {
 				return err
 			}
-			command.PrintErrf("wrote %s; run it with `sh %s`, and remove what that creates with %s\n", *dir, filepath.Join(*dir, recipe.RunScript), recipe.CleanupScript)
+			command.PrintErrf("wrote %s; run it with `KUBECTL='kubectl --context NAME' sh %s`, and remove what that creates with %s\n", *dir, filepath.Join(*dir, recipe.RunScript), recipe.CleanupScript)
 			if !flags.Changed("output") {
 				return nil
 			}
@@ -175,10 +174,7 @@ func (s shown) yaml() ([]byte, error) {
 }
 
 func (s shown) export(dir string) error {
-	switch {
-	case dir == "":
-		return errors.New("--export needs the name of a folder")
-	case s.Recipe == nil:
+	if s.Recipe == nil {
 		return fmt.Errorf("%s cannot be exported. %s", s.ID, noRecipe)
 	}
 	return recipe.Export(dir, slices.Concat(s.Scripts(s.about()), s.Files))

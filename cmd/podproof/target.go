@@ -147,9 +147,6 @@ func (t *target) chooseCluster(command *cobra.Command) (err error) {
 // chooseDriver sets the options' Subject if a flag names one.
 func (t *target) chooseDriver(command *cobra.Command) (file driverfile.Driver, err error) {
 	flags, o, subject := command.Flags(), t.options, &t.subject
-	if err := refuseEmpty(flags, "storage-class", "driver"); err != nil {
-		return file, err
-	}
 	if firstGiven(flags, "storage-class", "driver", "install") == "" {
 		if flag := firstGiven(flags, "max-volumes", "volumes-per-pod", "load-image"); flag != "" {
 			return file, fmt.Errorf("%s is for a driver under test; name one with --storage-class, --driver or --install", flag)

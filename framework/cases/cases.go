@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/framework/storage"
 )
 
@@ -20,9 +21,9 @@ const (
 	// LabelDisruptive marks a case that restarts a kubelet, and so runs alone.
 	LabelDisruptive = "disruptive"
 	// LabelTimed marks a measurement, which runs alone and last.
-	LabelTimed = "timed"
+	LabelTimed = results.LabelTimed
 	// LabelClass marks a case about the driver under test.
-	LabelClass = "class"
+	LabelClass = results.LabelClass
 	// LabelSlow marks a case that runs only when a filter asks for it.
 	LabelSlow = "slow"
 )

@@ -3,7 +3,6 @@ package cases
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -66,39 +65,31 @@ func Judge(info Info, outcome Outcome) results.Case {
 	if record.Driver == "" {
 		record.Driver = "none"
 	}
-	record.Verdict, record.Reason = verdict(outcome)
+	record.Verdict, record.Reason = verdict(&record, outcome.Err)
 	if record.Verdict != results.Pass {
 		record.Events = outcome.Events
 	}
 	return record
 }
 
-func verdict(outcome Outcome) (results.Verdict, string) {
-	if _, ok := errors.AsType[cluster.UnavailableError](outcome.Err); ok {
-		return results.NotRun, outcome.Err.Error()
+func verdict(record *results.Case, err error) (results.Verdict, string) {
+	if _, ok := errors.AsType[cluster.UnavailableError](err); ok {
+		return results.NotRun, err.Error()
 	}
-	if _, ok := errors.AsType[NotApplicableError](outcome.Err); ok {
-		return results.NotApplicable, outcome.Err.Error()
+	if _, ok := errors.AsType[NotApplicableError](err); ok {
+		return results.NotApplicable, err.Error()
 	}
-	if outcome.Err != nil {
-		return results.Error, outcome.Err.Error()
+	if err != nil {
+		return results.Error, err.Error()
 	}
-	if len(outcome.Expected) == 0 {
+	if len(record.Expected) == 0 {
 		return results.Error, "the case expects nothing, so it could not fail"
 	}
-	differences := results.Compare(outcome.Expected, outcome.Observed)
-	if len(differences) == 0 {
-		return results.Pass, ""
+	earned, differences := record.VerdictOfFacts()
+	if earned == results.Differs && record.KnownFailure != "" {
+		return earned, "known failure (" + record.KnownFailure + "): " + describe(differences)
 	}
-	promised := slices.DeleteFunc(slices.Clone(differences), func(d results.Difference) bool { return slices.Contains(outcome.Undocumented, d.Fact) })
-	switch {
-	case outcome.KnownFailure != "":
-		return results.Differs, "known failure (" + outcome.KnownFailure + "): " + describe(differences)
-	case len(promised) == 0:
-		return results.Differs, describe(differences)
-	default:
-		return results.Fail, describe(promised)
-	}
+	return earned, describe(differences)
 }
 
 func describe(differences []results.Difference) string {

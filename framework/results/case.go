@@ -1,8 +1,8 @@
 package results
 
 import (
-	"maps"
 	"slices"
+	"strings"
 )
 
 // Verdict is how a case ended.
@@ -39,8 +39,15 @@ const (
 	CurrentBehaviour Basis = "current-behaviour"
 )
 
-// LabelCustom marks a case from a user's file that is not as podproof has it built in.
-const LabelCustom = "custom"
+// The labels that readers of results go by.
+const (
+	// LabelCustom marks a case from a user's file that is not as podproof has it built in.
+	LabelCustom = "custom"
+	// LabelClass marks a case about the driver under test.
+	LabelClass = "class"
+	// LabelTimed marks a measurement.
+	LabelTimed = "timed"
+)
 
 // StandInDriver is the Driver of a case that the lab driver served on NFS, where csi-driver-nfs would.
 const StandInDriver = "lab driver (NFS)"
@@ -71,6 +78,23 @@ type Case struct {
 	Seconds  float64  `json:"seconds"`
 }
 
+// Ran reports whether the case got as far as an observation.
+func (c *Case) Ran() bool { return c.Verdict == Pass || c.Verdict == Fail || c.Verdict == Differs }
+
+// VerdictOfFacts is the verdict that the observation earns, and the differences that decide it.
+func (c *Case) VerdictOfFacts() (Verdict, []Difference) {
+	differences := Compare(c.Expected, c.Observed)
+	promised := slices.DeleteFunc(slices.Clone(differences), func(d Difference) bool { return slices.Contains(c.Undocumented, d.Fact) })
+	switch {
+	case len(differences) == 0:
+		return Pass, nil
+	case c.KnownFailure != "" || len(promised) == 0:
+		return Differs, differences
+	default:
+		return Fail, promised
+	}
+}
+
 // Facts are named statements about a pod, such as "root": "0:2000 2775".
 // They hold no run-specific name, address or time, so that two runs can be compared.
 type Facts map[string]string
@@ -86,14 +110,15 @@ type Difference struct {
 // Compare returns, sorted by name, the expected facts that the observation lacks or contradicts.
 func Compare(expected, observed Facts) []Difference {
 	var differences []Difference
-	for _, fact := range slices.Sorted(maps.Keys(expected)) {
+	for fact, want := range expected {
 		got, seen := observed[fact]
 		if !seen {
 			got = Absent
 		}
-		if !seen || got != expected[fact] {
-			differences = append(differences, Difference{Fact: fact, Expected: expected[fact], Observed: got})
+		if !seen || got != want {
+			differences = append(differences, Difference{Fact: fact, Expected: want, Observed: got})
 		}
 	}
+	slices.SortFunc(differences, func(a, b Difference) int { return strings.Compare(a.Fact, b.Fact) })
 	return differences
 }

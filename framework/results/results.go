@@ -10,8 +10,15 @@ const SchemaVersion = 1
 type Run struct {
 	SchemaVersion int `json:"schemaVersion"`
 	// Complete is false when a selected case is not-run or error.
-	Complete    bool        `json:"complete"`
-	Interrupted bool        `json:"interrupted,omitempty"`
+	Complete    bool `json:"complete"`
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Unfinished is true in all but the last of a run's saves, so a killed run keeps it.
+	Unfinished     bool `json:"unfinished,omitempty"`
+	TeardownFailed bool `json:"teardownFailed,omitempty"`
+	// Strict is true if the run was asked to insist on every selected case.
+	Strict bool `json:"strict,omitempty"`
+	// Baseline is set if the run was held against one.
+	Baseline    *Baseline   `json:"baseline,omitempty"`
 	Podproof    string      `json:"podproof"`
 	StartedAt   time.Time   `json:"startedAt"`
 	Seconds     float64     `json:"seconds"`
@@ -22,6 +29,17 @@ type Run struct {
 	Stages  []Stage  `json:"stages,omitempty"`
 	Cases   []Case   `json:"cases"`
 	Timings []Timing `json:"timings"`
+
+	// Source is the file that the run was read from.
+	Source string `json:"-"`
+}
+
+// Baseline is how a run compares with its baseline. Both fields are empty if nothing changed.
+type Baseline struct {
+	// Changes counts what changed, in words.
+	Changes string `json:"changes,omitempty"`
+	// Unchecked says why the comparison could not check what was asked.
+	Unchecked string `json:"unchecked,omitempty"`
 }
 
 // Selection records which cases the run was asked for.

@@ -227,6 +227,10 @@ func (s *Storage) readNodes(ctx context.Context, f *Findings) (err error) {
 		}
 	}
 	isCSI := len(registered) > 0 || f.Driver.FSGroupPolicy != "" || f.class == nil
+	if subject := s.options.Subject; !isCSI && (subject.MountGroup || len(subject.Inline) > 0 && subject.Inline[0].Driver == "" && subject.HandMade == nil) {
+		return SubjectError(fmt.Sprintf("mountGroup and inline volumes are features of a CSI driver, and the class's provisioner %s is none: "+
+			"it has no CSIDriver object, and no node has registered it", f.Driver.Name))
+	}
 	f.Nodes = slices.DeleteFunc(f.Nodes, func(node cluster.Node) bool {
 		_, hasDriver := registered[node.Name]
 		return isCSI && !hasDriver || f.class != nil && !withinTopology(f.class.AllowedTopologies, node.Object.Labels)

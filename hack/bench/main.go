@@ -60,10 +60,10 @@ func bench(every int) error {
 		return err
 	}
 
-	options.Files, options.Progress = files, func(message string) { log.Print(message) }
+	options.Strict, options.Files, options.Progress = true, files, func(message string) { log.Print(message) }
 	options.OutDir = filepath.Join("results", "runs", "bench-"+time.Now().Format("20060102-150405"))
 	run, err := session.Run(ctx, options, plan, func(*suites.Execution) {})
-	if session.ExitCode(run, err, true) != session.ExitOK {
+	if session.ExitCode(run, err) != session.ExitOK {
 		return errors.Join(fmt.Errorf("not every case passed, so the times mean nothing; see %s", options.OutDir), err)
 	}
 	_, err = fmt.Print(summary(run, creation))

@@ -48,12 +48,7 @@ type Fact struct {
 	After  string `json:"after"`
 }
 
-// labelTimed is cases.LabelTimed, whose package would bring the Kubernetes client with it.
-const labelTimed = "timed"
-
-func timed(c *results.Case) bool {
-	return slices.Contains(c.Labels, labelTimed)
-}
+func timed(c *results.Case) bool { return slices.Contains(c.Labels, results.LabelTimed) }
 
 // side is one half of a comparison.
 type side struct {
@@ -90,7 +85,7 @@ func sideOf(column *runs.Column) (side, error) {
 			s.suites[suiteOf(c.ID)] = false
 		}
 		if timed(c) {
-			s.ladders[ladderOf(c.ID)] = s.ladders[ladderOf(c.ID)] || runs.Observed(c)
+			s.ladders[ladderOf(c.ID)] = s.ladders[ladderOf(c.ID)] || c.Ran()
 		}
 	}
 	return s, nil
@@ -117,29 +112,59 @@ func (s side) selects(c *results.Case, other side) bool {
 
 // skipped reports whether the case is a rung that the side had no time for. A ladder that could not start is no such thing.
 func (s side) skipped(c *results.Case) bool {
-	return c.Verdict == results.NotRun && timed(c) && !s.Joined.Interrupted &&
+	return c.Verdict == results.NotRun && timed(c) && c.Reason != results.NotReached &&
 		(s.ladders[ladderOf(c.ID)] || strings.Contains(c.Reason, "budget"))
 }
 
-func (c *Comparison) compareCases(before, after side) {
+// overBudget gives the rungs that a run left out for their budget, as cases that did not run.
+func overBudget(run *results.Run) (rungs []results.Case) {
+	for flag, ids := range run.Selection.OverBudget {
+		for _, id := range ids {
+			rungs = append(rungs, results.Case{ID: id, Labels: []string{results.LabelTimed}, Verdict: results.NotRun, Reason: "it did not fit the budget of " + flag})
+		}
+	}
+	return rungs
+}
+
+// record is the side's one result of the case, or nil.
+func (s side) record(id string) *results.Case {
+	if records := s.Records(id); len(records) > 0 {
+		return records[0]
+	}
+	for _, run := range s.Runs {
+		for _, rung := range overBudget(run) {
+			if rung.ID == id {
+				return &rung
+			}
+		}
+	}
+	return nil
+}
+
+func wentWrong(c *results.Case) bool {
+	return c.Verdict == results.Fail || c.Verdict == results.Error || c.Verdict == results.Differs
+}
+
+// compareCases takes a case that the later side lacks as missing, unless that side is a run which was not asked for it.
+func (c *Comparison) compareCases(before, after side, ownRun bool) {
 	for i := range before.Joined.Cases {
 		old := &before.Joined.Cases[i]
-		records := after.Records(old.ID)
-		switch {
-		case len(records) == 0 && !after.selects(old, before):
+		switch now := after.record(old.ID); {
+		case now == nil && ownRun && !after.selects(old, before):
 			c.Counts.Unselected++
-		case len(records) == 0:
+		case now == nil:
 			c.add(Missing, old, nil)
-		case before.skipped(old) && records[0].Verdict != results.Fail && records[0].Verdict != results.Error, after.skipped(records[0]):
-			c.Counts.SkippedRungs++
 		default:
-			c.compareRecords(before.Records(old.ID), records)
+			c.compareRecords(old, now, before.skipped(old))
 		}
 	}
 	for i := range after.Joined.Cases {
-		switch now := &after.Joined.Cases[i]; {
+		now := &after.Joined.Cases[i]
+		switch old := before.record(now.ID); {
 		case len(before.Records(now.ID)) > 0:
-		case before.selects(now, after):
+		case old != nil:
+			c.compareRecords(old, now, true)
+		case wentWrong(now) || before.selects(now, after):
 			c.add(Added, nil, now)
 		default:
 			c.Counts.Unselected++
@@ -147,22 +172,15 @@ func (c *Comparison) compareCases(before, after side) {
 	}
 }
 
-// compareRecords looks at every repeat on the later side, so that one run's change is not hidden by the others.
-func (c *Comparison) compareRecords(before, after []*results.Case) {
-	old, now := before[0], after[0]
-	novel := slices.IndexFunc(after, func(record *results.Case) bool {
-		return !slices.ContainsFunc(before, func(known *results.Case) bool { return same(known, record) })
-	})
-	if novel >= 0 {
-		now = after[novel]
-	}
-	switch was, is := runs.Observed(old), runs.Observed(now); {
+func (c *Comparison) compareRecords(old, now *results.Case, wasSkipped bool) {
+	switch was, is := old.Ran(), now.Ran(); {
+	case wasSkipped && !wentWrong(now):
+		c.Counts.SkippedRungs++
 	case was && is:
-		c.Counts.Cases++
-		if novel >= 0 {
+		if c.Counts.Cases++; !same(old, now) {
 			c.add(Changed, old, now)
 		}
-	case novel < 0:
+	case same(old, now):
 		c.Counts.Unobserved++
 	case was:
 		c.add(Missing, old, now)
@@ -175,7 +193,7 @@ func (c *Comparison) compareRecords(before, after []*results.Case) {
 
 // same leaves out reasons, details and events, which hold names, addresses and times.
 func same(a, b *results.Case) bool {
-	return a.Verdict == b.Verdict && (!runs.Observed(a) || maps.Equal(a.Observed, b.Observed))
+	return a.Verdict == b.Verdict && (!a.Ran() || maps.Equal(a.Observed, b.Observed))
 }
 
 func (c *Comparison) add(change Change, before, after *results.Case) {
@@ -186,7 +204,7 @@ func (c *Comparison) add(change Change, before, after *results.Case) {
 	if after != nil {
 		record.ID, record.After = after.ID, &State{after.Verdict, after.Reason, after.Driver}
 	}
-	if change == Changed && runs.Observed(after) {
+	if change == Changed && after.Ran() {
 		for _, d := range results.Compare(before.Observed, after.Observed) {
 			record.Facts = append(record.Facts, Fact{d.Fact, d.Expected, d.Observed})
 		}

@@ -55,7 +55,7 @@ func without(selection results.Selection, from, to int) func(*results.Run) {
 
 func compared(t *testing.T, threshold float64, before *results.Run, after ...*results.Run) *Result {
 	t.Helper()
-	result, err := Compare([]*results.Run{before}, after, threshold)
+	result, err := Compare([]*results.Run{before}, after, Options{TimingThreshold: threshold, OwnRun: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +71,7 @@ func changesIn(result *Result) (changes []string) {
 	return changes
 }
 
-func TestWhatIsAChange(t *testing.T) {
+func TestWhatIsAChangeOfARunsOwn(t *testing.T) {
 	for name, test := range map[string]struct {
 		edit func(*results.Run)
 		want []string
@@ -97,8 +97,6 @@ func TestWhatIsAChange(t *testing.T) {
 		}, nil},
 		"a slow case that was left out": {without(results.Selection{LeftOut: map[string]int{"slow": 1}}, slow, slow), nil},
 		"a rung that was not asked for": {without(results.Selection{}, bigRung, bigRung), nil},
-		"a rung skipped for room":       {ending(results.NotRun, "too few inodes", bigRung), nil},
-		"a ladder skipped for time":     {ending(results.NotRun, "over the budget", smallRung, bigRung), nil},
 		"a rung that broke":             {ending(results.Error, "crash", bigRung), []string{"missing scale/local/always/10000"}},
 		"a ladder that could not start": {
 			ending(results.NotRun, "no NFS", smallRung, bigRung), []string{"missing scale/local/always/1000", "missing scale/local/always/10000"},
@@ -107,7 +105,7 @@ func TestWhatIsAChange(t *testing.T) {
 			without(results.Selection{}, smallRung, bigRung), []string{"missing scale/local/always/1000", "missing scale/local/always/10000"},
 		},
 		"a rung cut off by Ctrl-C": {
-			func(r *results.Run) { ending(results.NotRun, "ended", bigRung)(r); r.Interrupted = true }, []string{"missing scale/local/always/10000"},
+			func(r *results.Run) { ending(results.NotRun, results.NotReached, bigRung)(r); r.Interrupted = true }, []string{"missing scale/local/always/10000"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -136,31 +134,91 @@ func TestAChangeNamesOnlyTheFactsThatChanged(t *testing.T) {
 	}))
 }
 
-func TestOneRepeatAmongManyIsSeen(t *testing.T) {
-	result := compared(t, 0, sample(), sample(), sample(accepting), sample())
-	gomega.NewWithT(t).Expect(changesIn(result)).To(gomega.HaveExactElements("changed fsgroup/policy/patch"))
+func TestWhatBeforeHasAndAfterLacksIsAChangeUnlessAFilterSaysOtherwise(t *testing.T) {
+	g := gomega.NewWithT(t)
+	fsgroup := sample(without(results.Selection{Suites: []string{"fsgroup"}}, lookup, bigRung))
+	others := sample(without(results.Selection{Suites: []string{"dns", "scale"}}, patch, patch))
+	fsgroup.Timings = nil
+	lostShard := func(only results.Selection) ([]string, error) {
+		result, err := Compare([]*results.Run{fsgroup, others}, []*results.Run{others}, Options{Only: only})
+		if err != nil {
+			return nil, err
+		}
+		return changesIn(result), nil
+	}
+	g.Expect(lostShard(results.Selection{})).To(gomega.HaveExactElements("missing fsgroup/policy/patch"))
+	g.Expect(lostShard(results.Selection{Suites: []string{"fsgroup"}})).To(gomega.HaveExactElements("missing fsgroup/policy/patch"))
+	g.Expect(lostShard(results.Selection{Suites: []string{"dns"}})).To(gomega.BeEmpty())
+	g.Expect(lostShard(results.Selection{LabelFilter: "!nfs"})).To(gomega.BeEmpty())
+	g.Expect(lostShard(results.Selection{Suites: []string{"dns", "fsgrup"}})).Error().To(gomega.MatchError(gomega.ContainSubstring("fsgrup")))
+
+	g.Expect(changesIn(compared(t, 0, others, fsgroup, others))).To(gomega.BeEmpty())
+	fsgroup.Cases[patch].Verdict = results.Fail
+	g.Expect(changesIn(compared(t, 0, others, fsgroup, others))).To(gomega.HaveExactElements("added fsgroup/policy/patch"))
+}
+
+func TestARungThatFallsOutOfItsBudgetIsAChange(t *testing.T) {
+	const rung = "scale/local/always/10000"
+	g, leftOut := gomega.NewWithT(t), without(results.Selection{OverBudget: map[string][]string{"--ladder-budget": {rung}}}, bigRung, bigRung)
+	notRun := ending(results.NotRun, "40s of the budget is left", bigRung)
+	for _, over := range []*results.Run{sample(leftOut), sample(notRun)} {
+		g.Expect(changesIn(compared(t, 0, sample(), over))).To(gomega.HaveExactElements("missing " + rung))
+		g.Expect(changesIn(compared(t, 0, over, sample()))).To(gomega.BeEmpty())
+		g.Expect(changesIn(compared(t, 0, over, sample(leftOut)))).To(gomega.BeEmpty())
+		g.Expect(changesIn(compared(t, 0, over, sample(ending(results.Fail, "", bigRung))))).To(gomega.HaveExactElements("added " + rung))
+	}
+}
+
+func TestRunsThatCouldHideEachOtherAreRefused(t *testing.T) {
+	g := gomega.NewWithT(t)
+	from := func(name string, edits ...func(*results.Run)) *results.Run {
+		return sample(append(edits, func(r *results.Run) { r.Source = name })...)
+	}
+	one, namesBoth := []*results.Run{sample()}, gomega.MatchError(gomega.HavePrefix("mon and tue both"))
+	disagreeing, agreeing := []*results.Run{from("mon"), from("tue", accepting)}, []*results.Run{from("mon"), from("tue")}
+	completing := []*results.Run{from("mon"), from("tue", ending(results.NotRun, "no NFS", patch))}
+	g.Expect(Compare(one, disagreeing, Options{})).Error().To(namesBoth)
+	g.Expect(Compare(disagreeing, one, Options{})).Error().To(namesBoth)
+	g.Expect(Compare(one, completing, Options{})).Error().To(namesBoth)
+	g.Expect(Compare(one, agreeing, Options{TimingThreshold: 2})).Error().To(namesBoth)
+	g.Expect(Compare(one, agreeing, Options{})).To(gomega.HaveField("Changed", false))
+	g.Expect(Compare(completing, one, Options{})).To(gomega.HaveField("Changed", false))
+
+	overBudget := results.Selection{OverBudget: map[string][]string{"--ladder-budget": {"scale/local/always/10000"}}}
+	g.Expect(Compare(one, []*results.Run{from("mon"), from("tue", without(overBudget, bigRung, bigRung))}, Options{})).Error().To(namesBoth)
+	overBudget.LabelFilter = "!claims"
+	g.Expect(Compare(one, []*results.Run{from("mon"), from("tue", without(overBudget, bigRung, bigRung))}, Options{})).To(gomega.HaveField("Changed", false))
 }
 
 func TestVersionsArePairedByMinor(t *testing.T) {
 	g := gomega.NewWithT(t)
 	old, current := sample(on("v1.29.1")), sample(on("v1.30.1"), accepting)
-	baseline, patched := []*results.Run{old, current}, sample(on("v1.30.2"), accepting)
+	baseline, patched := []*results.Run{old, current}, []*results.Run{sample(on("v1.30.2"), accepting)}
 
-	g.Expect(Compare(baseline, []*results.Run{patched}, 0)).To(gomega.And(gomega.HaveField("Changed", false),
-		gomega.HaveField("Comparisons", gomega.HaveExactElements(gomega.HaveField("Before", "v1.30.1")))))
-	g.Expect(Compare(baseline, []*results.Run{patched, sample(on("v1.31.0"))}, 0)).To(gomega.And(gomega.HaveField("Changed", true),
-		gomega.HaveField("MissingVersions", []string{"v1.29.1"}), gomega.HaveField("AddedVersions", []string{"v1.31.0"})))
-	g.Expect(changesIn(compared(t, 0, old, old, patched))).To(gomega.HaveLen(1))
+	g.Expect(Compare(baseline, patched, Options{})).To(gomega.And(gomega.HaveField("Changed", true), gomega.HaveField("MissingVersions", []string{"v1.29.1"})))
+	for _, options := range []Options{{Minors: []string{"1.30"}}, {OwnRun: true}} {
+		g.Expect(Compare(baseline, patched, options)).To(gomega.And(gomega.HaveField("Changed", false),
+			gomega.HaveField("Comparisons", gomega.HaveExactElements(gomega.HaveField("Before", "v1.30.1")))))
+	}
+	g.Expect(Compare(baseline, append(patched, old, sample(on("v1.31.0"))), Options{})).To(gomega.And(gomega.HaveField("Changed", true),
+		gomega.HaveField("AddedVersions", []string{"v1.31.0"})))
+	g.Expect(changesIn(compared(t, 0, old, old, patched[0]))).To(gomega.HaveLen(1))
+	g.Expect(Compare(baseline, []*results.Run{sample()}, Options{})).Error().To(gomega.MatchError(gomega.ContainSubstring("no minor version in common")))
+}
 
-	_, err := Compare(baseline, []*results.Run{sample()}, 0)
-	g.Expect(err).To(gomega.MatchError(gomega.ContainSubstring("no minor version in common")))
+func TestOtherDriversAreNamed(t *testing.T) {
+	of := func(name string) *results.Run {
+		return sample(func(r *results.Run) { r.Driver = &results.Driver{Name: name, Class: "c"} })
+	}
+	gomega.NewWithT(t).Expect(compared(t, 0, of("a"), of("b")).Comparisons[0]).To(gomega.And(
+		gomega.HaveField("BeforeDriver", "a/c"), gomega.HaveField("AfterDriver", "b/c")))
 }
 
 func TestRunsWithNothingInCommonDoNotPass(t *testing.T) {
 	fsgroup := sample(without(results.Selection{Suites: []string{"fsgroup"}}, lookup, bigRung))
 	others := sample(without(results.Selection{Suites: []string{"dns", "scale"}}, patch, patch))
 	fsgroup.Timings = nil
-	_, err := Compare([]*results.Run{fsgroup}, []*results.Run{others}, 0)
+	_, err := Compare([]*results.Run{fsgroup}, []*results.Run{others}, Options{OwnRun: true})
 	gomega.NewWithT(t).Expect(err).To(gomega.MatchError(gomega.ContainSubstring("nothing to compare")))
 }
 
@@ -179,7 +237,9 @@ func TestTimings(t *testing.T) {
 		"a little slower":               {[]func(*results.Run){walks(1.4)}, 0, false, false},
 		"a little slower, strictly":     {[]func(*results.Run){walks(1.4)}, 1.2, true, true},
 		"faster never gates":            {[]func(*results.Run){walks(0.1)}, 2, true, false},
-		"within the spread":             {[]func(*results.Run){walks(1.15, 4, 5)}, 2, false, false},
+		"within the spread":             {[]func(*results.Run){walks(1.15, 4, 5)}, 0, false, false},
+		"all samples but one slower":    {[]func(*results.Run){walks(1, 11, 11, 11, 11)}, 2, true, true},
+		"one sample slower":             {[]func(*results.Run){walks(1, 1, 11)}, 2, false, false},
 		"within the noise of one start": {[]func(*results.Run){func(r *results.Run) { r.Timings[0].PodStartSeconds = []float64{2.9} }}, 1.2, false, false},
 		"on another host":               {[]func(*results.Run){walks(9), func(r *results.Run) { r.Timings[0].Host = "another" }}, 2, false, false},
 		"on an emulated node":           {[]func(*results.Run){walks(9), func(r *results.Run) { r.Timings[0].Emulated = true }}, 2, false, false},
@@ -190,6 +250,7 @@ func TestTimings(t *testing.T) {
 			g.Expect(len(result.Comparisons[0].Timings) > 0).To(gomega.Equal(test.mentioned))
 			g.Expect(result.Changed).To(gomega.Equal(test.gates))
 			g.Expect(result.Comparisons[0].Counts.UnlikeTimings).To(gomega.Equal(len(test.edits) - 1))
+			g.Expect(result.Status() == results.Unchecked).To(gomega.Equal(len(test.edits) > 1))
 		})
 	}
 }

@@ -2,7 +2,9 @@ package diff
 
 import (
 	"math"
+	"path"
 	"slices"
+	"strconv"
 
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/runs"
@@ -16,7 +18,7 @@ const (
 	startNoise = 1.0
 )
 
-// Timing is a figure whose samples on one side all lie beyond those on the other.
+// Timing is a figure that passed the threshold, or whose samples on one side all lie beyond those on the other.
 type Timing struct {
 	Backend      string `json:"backend"`
 	Driver       string `json:"driver"`
@@ -59,6 +61,25 @@ func (c *Comparison) compareTimings(before, after *results.Run, threshold float6
 	}
 }
 
+// uncheckedTimings says why a threshold did not check every timing that both sides have, or checked none.
+func uncheckedTimings(comparisons []Comparison) string {
+	compared := 0
+	for _, c := range comparisons {
+		if compared += c.Counts.Timings; c.Counts.UnlikeTimings > 0 {
+			return "--timing-threshold cannot compare timings from another host or set-up; record the baseline where the gate runs"
+		}
+	}
+	if compared == 0 {
+		return "--timing-threshold has no timing that both sides measured; select the same rungs of the scale suite in both"
+	}
+	return ""
+}
+
+// isOfRung reports whether the case is one of scale/BACKEND/MODE/FILES for the timing.
+func isOfRung(c *results.Case, t *results.Timing) bool {
+	return timed(c) && path.Base(ladderOf(c.ID)) == t.Backend && path.Base(c.ID) == strconv.Itoa(t.Files)
+}
+
 // rungOf is what a timing measured, whatever the conditions.
 func rungOf(t *results.Timing) runs.Measurement {
 	rung := runs.MeasurementOf(t)
@@ -77,7 +98,7 @@ func (c *Comparison) compareFigure(t *results.Timing, figure string, before, aft
 	}
 	apart := slices.Min(after) > slices.Max(before) || slices.Max(after) < slices.Min(before)
 	over := threshold > 0 && now/old >= threshold
-	if !apart || math.Abs(now-old) <= noise || !over && max(now/old, old/now) < adviceRatio {
+	if math.Abs(now-old) <= noise || !over && (!apart || max(now/old, old/now) < adviceRatio) {
 		return
 	}
 	c.Timings = append(c.Timings, Timing{

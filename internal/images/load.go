@@ -61,6 +61,20 @@ func load(ctx context.Context, role cluster.Role, source string, o Options) (Ima
 	return cache.image(role, found)
 }
 
+// CheckSource refuses an archive that cannot be opened, and a reference that does not parse.
+func CheckSource(source string) error {
+	path, isFile := archivePath(source)
+	if !isFile {
+		_, err := parseReference(source)
+		return err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return badInput("cannot open the archive %s: %v", source, errors.Unwrap(err))
+	}
+	return file.Close()
+}
+
 // IsArchive reports whether Load takes the source for a file.
 func IsArchive(source string) bool {
 	_, isFile := archivePath(source)

@@ -20,10 +20,18 @@ import (
 // parallelBlobs is how many layers of one image download at once.
 const parallelBlobs = 3
 
-func (s store) pull(ctx context.Context, source string, o Options) (entry, error) {
+func parseReference(source string) (name.Reference, error) {
 	ref, err := name.ParseReference(source)
 	if err != nil {
-		return entry{}, badInput("it is neither a file nor an image reference such as registry.example/name:tag")
+		return nil, badInput("it is neither a file nor an image reference such as registry.example/name:tag")
+	}
+	return ref, nil
+}
+
+func (s store) pull(ctx context.Context, source string, o Options) (entry, error) {
+	ref, err := parseReference(source)
+	if err != nil {
+		return entry{}, err
 	}
 	key := "pull " + ref.Name() + " " + o.Architecture
 	version, _, _ := strings.Cut(source, "@")

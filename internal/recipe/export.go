@@ -15,9 +15,18 @@ const (
 	CleanupScript = "cleanup.sh"
 )
 
-// preamble lets the scripts run from any folder, and with a kubectl that is reached through another command.
-const preamble = `cd "$(dirname "$0")" || exit
-kubectl() { command ${KUBECTL:-kubectl} "$@"; }
+// preamble holds the scripts to the rule of a run: a cluster is used only when it is named.
+// KUBECTL may be another command, which reaches a cluster in its own way.
+const preamble = `: "${KUBECTL:=kubectl}"
+case "/${KUBECTL%% *}|$KUBECTL" in
+*--context* | *--kubeconfig*) ;;
+*'/kubectl|'*)
+	echo "Name the cluster, as in: KUBECTL='kubectl --context NAME' sh $0" >&2
+	exit 2
+	;;
+esac
+kubectl() { command $KUBECTL "$@"; }
+cd "$(dirname "$0")" || exit
 `
 
 // Commands gives the steps as shell, each under its purpose.
@@ -39,7 +48,7 @@ func comment(text string) string {
 
 // Scripts returns the two scripts. about heads the first.
 func (r *Recipe) Scripts(about string) []File {
-	usage := "It acts on kubectl's current cluster. Set KUBECTL to use another command, such as 'kubectl --context x'.\n"
+	usage := "KUBECTL must name the cluster to act on, as in KUBECTL='kubectl --context x'.\n"
 	return []File{
 		{RunScript, "#!/bin/sh\n" + comment(about+"\n"+usage+CleanupScript+" removes what it creates.") + "set -eu\n" + preamble + "\n" + r.Commands()},
 		{CleanupScript, "#!/bin/sh\n" + comment("Removes what "+RunScript+" created, however far it got.") + preamble + "\n" + strings.Join(r.Cleanup, "\n") + "\n"},

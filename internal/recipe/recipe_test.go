@@ -31,6 +31,25 @@ func TestValuesReachKubectlAsTheyAre(t *testing.T) {
 	g.Expect(strings.Split(string(output), "\x00")).To(gomega.Equal(append(want, "@192.0.2.1", "a b192.0.2.1*", "")))
 }
 
+func TestTheScriptsActOnlyOnANamedCluster(t *testing.T) {
+	g, dir, bin := gomega.NewWithT(t), t.TempDir(), t.TempDir()
+	g.Expect(os.WriteFile(filepath.Join(bin, "kubectl"), []byte("#!/bin/sh\necho acted\n"), 0o755)).To(gomega.Succeed())
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	r := Recipe{Steps: []Step{{Commands: []string{"kubectl apply"}}}, Cleanup: []string{"kubectl delete"}}
+	g.Expect(Export(dir, r.Scripts(""))).To(gomega.Succeed())
+	for kubectl, want := range map[string]string{
+		"": "Name the cluster", "kubectl": "Name the cluster", "kubectl -v=2": "Name the cluster", bin + "/kubectl": "Name the cluster",
+		"kubectl --context x": "acted", "kubectl --kubeconfig=x": "acted", "env kubectl": "acted",
+	} {
+		for _, name := range []string{RunScript, CleanupScript} {
+			t.Setenv("KUBECTL", kubectl)
+			output, err := exec.CommandContext(t.Context(), filepath.Join(dir, name)).CombinedOutput()
+			g.Expect(string(output)).To(gomega.HavePrefix(want), kubectl)
+			g.Expect(err == nil).To(gomega.Equal(want == "acted"), kubectl)
+		}
+	}
+}
+
 func TestExportOverwritesNothing(t *testing.T) {
 	g, dir := gomega.NewWithT(t), t.TempDir()
 	g.Expect(Export(dir, []File{{"a", "first"}})).To(gomega.Succeed())

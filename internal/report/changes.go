@@ -15,6 +15,7 @@ func Changes(w io.Writer, result *diff.Result, colour bool) error {
 	s := screen{colour: colour}
 	for _, c := range result.Comparisons {
 		s.heading(bold, c.Before+" -> "+c.After)
+		s.indented("", changedDriver(c))
 		for _, f := range changedCases(c) {
 			s.heading(yellow, f.title)
 			for _, line := range f.lines {
@@ -23,12 +24,14 @@ func Changes(w io.Writer, result *diff.Result, colour bool) error {
 		}
 		s.table(changedTimings(c, result.TimingThreshold))
 		s.line(plain, "")
-		s.indented("", scope(c, result.TimingThreshold))
+		s.indented("", scope(c))
 	}
 	s.indented("", changedVersions(result))
 	how := green
-	if result.Changed {
+	if result.Status() != results.Passed {
 		how = red
+	} else if result.AfterStatus != results.Passed.String() {
+		how = yellow
 	}
 	s.line(how, changesInSum(result))
 	return s.writeTo(w)
@@ -38,18 +41,21 @@ func Changes(w io.Writer, result *diff.Result, colour bool) error {
 func MarkdownChanges(w io.Writer, result *diff.Result) error {
 	var d markdown
 	d.block("# podproof diff")
-	d.block("**" + changesInSum(result) + "**")
+	d.block("**" + markdownText(changesInSum(result)) + "**")
 	for _, line := range changedVersions(result) {
 		d.block(markdownText(line))
 	}
 	for _, c := range result.Comparisons {
 		d.block("## " + markdownText(c.Before+" to "+c.After))
+		for _, line := range changedDriver(c) {
+			d.block(markdownText(line))
+		}
 		for _, f := range changedCases(c) {
 			d.block(markdownText(f.title))
 			d.code("diff", f.lines)
 		}
 		d.tableBody(changedTimings(c, result.TimingThreshold))
-		d.block(markdownText(strings.Join(scope(c, result.TimingThreshold), " ")))
+		d.block(markdownText(strings.Join(scope(c), " ")))
 	}
 	return d.writeTo(w)
 }
@@ -137,7 +143,7 @@ func changedTimings(c diff.Comparison, threshold float64) table {
 }
 
 // scope says what was compared and what was not.
-func scope(c diff.Comparison, threshold float64) []string {
+func scope(c diff.Comparison) []string {
 	lines := []string{fmt.Sprintf("Compared %s and %s.", countOf(c.Counts.Cases, "case"), countOf(c.Counts.Timings, "timing"))}
 	var parts []string
 	note := func(n int, noun, why string) {
@@ -147,13 +153,10 @@ func scope(c diff.Comparison, threshold float64) []string {
 	}
 	note(c.Counts.Unselected, "case", "that only one side selected")
 	note(c.Counts.Unobserved, "case", "that neither observed")
-	note(c.Counts.SkippedRungs, "ladder case", "skipped for time or room")
+	note(c.Counts.SkippedRungs, "ladder case", "that the baseline had no time or room for")
 	note(c.Counts.UnlikeTimings, "timing", "from another host or set-up")
 	if len(parts) > 0 {
 		lines = append(lines, "Not compared: "+strings.Join(parts, ", ")+".")
-	}
-	if threshold > 0 && c.Counts.Timings == 0 {
-		lines = append(lines, "WARNING: no timing could be compared, so --timing-threshold checked nothing.")
 	}
 	return lines
 }
@@ -164,15 +167,41 @@ func changedVersions(result *diff.Result) []string {
 		lines = append(lines, "ADDED version "+name+", which the baseline lacks")
 	}
 	for _, name := range result.MissingVersions {
-		lines = append(lines, "MISSING version "+name)
+		lines = append(lines, "MISSING version "+name+"; --k8s names the versions to compare")
 	}
 	return lines
 }
 
+func changedDriver(c diff.Comparison) []string {
+	if c.BeforeDriver == "" {
+		return nil
+	}
+	return []string{fmt.Sprintf("The drivers differ: %s before, and %s after.", c.BeforeDriver, c.AfterDriver)}
+}
+
 func changesInSum(result *diff.Result) string {
-	if !result.Changed {
+	var sentences []string
+	if counts := CountChanges(result); counts != "" {
+		sentences = append(sentences, counts+".")
+	}
+	if result.Unsound != "" {
+		sentences = append(sentences, "The later run cannot be relied on: "+result.Unsound+".")
+	}
+	if result.Unchecked != "" {
+		sentences = append(sentences, "NOT CHECKED: "+result.Unchecked+".")
+	}
+	switch {
+	case len(sentences) > 0:
+		return strings.Join(sentences, " ")
+	case result.AfterStatus != results.Passed.String():
+		return "No change, but the later run itself did not pass."
+	default:
 		return "No change."
 	}
+}
+
+// CountChanges is empty if no case, version or timing changed.
+func CountChanges(result *diff.Result) string {
 	counts, slower := map[diff.Change]int{}, 0
 	for _, comparison := range result.Comparisons {
 		for _, c := range comparison.Cases {
@@ -192,5 +221,5 @@ func changesInSum(result *diff.Result) string {
 	if slower > 0 {
 		parts = append(parts, countOf(slower, "timing")+" over the threshold")
 	}
-	return strings.Join(parts, ", ") + "."
+	return strings.Join(parts, ", ")
 }

@@ -10,7 +10,7 @@ import (
 
 func changesText(t *testing.T, before, after *results.Run, threshold float64) string {
 	t.Helper()
-	result, err := diff.Compare([]*results.Run{before}, []*results.Run{after}, threshold)
+	result, err := diff.Compare([]*results.Run{before}, []*results.Run{after}, diff.Options{TimingThreshold: threshold, OwnRun: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,5 +41,5 @@ func TestAThresholdThatCheckedNothingSaysSo(t *testing.T) {
 	after.Timings[0].Host = "another"
 	requireLines(t, changesText(t, versionRun("v1.34.3", "accepted", 1), after, 2),
 		"Not compared: 1 timing from another host or set-up.",
-		"WARNING: no timing could be compared, so --timing-threshold checked nothing.", "No change.")
+		"NOT CHECKED: --timing-threshold cannot compare timings from another host or set-up; record the baseline where the gate runs.")
 }

@@ -115,7 +115,7 @@ func sentenceOf(c *results.Case) string {
 
 // observation is what the case saw, in the form that a person would see it in the pod.
 func observation(c *results.Case, also []string) []string {
-	if !runs.Observed(c) {
+	if !c.Ran() {
 		return wrapped(harmless(string(c.Verdict)+": "+c.Reason), 70)
 	}
 	lines := slices.Concat(listing(c.Observed), resolvConf(c.Observed), lookup(c))

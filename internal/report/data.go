@@ -24,6 +24,7 @@ func CSV(w io.Writer, all ...*results.Run) error {
 	}
 	write("kind", "name", "files", "field", func(column int) string { return m.versions[column].Name })
 	write("run", "", "", "complete", func(column int) string { return strconv.FormatBool(m.versions[column].Joined.Complete) })
+	write("run", "", "", "status", func(column int) string { return results.Judge(m.versions[column].Runs...).Status.String() })
 	for _, row := range m.rows {
 		verdicts, reasons := make([]string, len(m.versions)), make([]string, len(m.versions))
 		for column, version := range m.versions {
@@ -85,9 +86,11 @@ type Merged struct {
 
 // MergedVersion is the runs of one version.
 type MergedVersion struct {
-	Name        string              `json:"name"`
-	Runs        int                 `json:"runs"`
-	Complete    bool                `json:"complete"`
+	Name     string `json:"name"`
+	Runs     int    `json:"runs"`
+	Complete bool   `json:"complete"`
+	// Status is that of the exit code, and only "passed" is green.
+	Status      string              `json:"status"`
 	Environment results.Environment `json:"environment"`
 	Driver      *results.Driver     `json:"driver,omitempty"`
 	Timings     []results.Timing    `json:"timings"`
@@ -119,7 +122,8 @@ func Merge(all ...*results.Run) Merged {
 	for _, version := range m.versions {
 		run := version.Joined
 		merged.Versions = append(merged.Versions, MergedVersion{
-			version.Name, len(version.Runs), run.Complete, run.Environment, run.Driver, append([]results.Timing{}, run.Timings...),
+			version.Name, len(version.Runs), run.Complete, results.Judge(version.Runs...).Status.String(),
+			run.Environment, run.Driver, append([]results.Timing{}, run.Timings...),
 		})
 	}
 	for _, row := range m.rows {

@@ -86,7 +86,7 @@ func HTML(w io.Writer, all ...*results.Run) error {
 	m, hash := newMatrix(all), sha256.Sum256([]byte(pageScript))
 	d := &details{matrix: m, numbers: map[*results.Case]int{}}
 	p := page{
-		Title: "Kubernetes " + m.span(allColumns(m)), Totals: m.totals(), Verdict: m.tally().worst(),
+		Title: "Kubernetes " + m.span(allColumns(m)), Totals: m.headline(), Verdict: m.headlineVerdict(),
 		Warnings: m.warnings(), Setting: slices.Concat(m.setting(), m.leftOut()),
 		Statements: pageFindingsOf(m.findings(statementOf)), Wrong: pageFindingsOf(m.findings(wentWrong)), Chart: m.chart(),
 		Style: template.CSS(pageStyle), Script: template.JS(pageScript), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),

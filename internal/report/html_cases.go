@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/podproof/podproof/framework/results"
-	"github.com/podproof/podproof/internal/runs"
 )
 
 // detail is what a cell opens to. Records that agree share one, so that a page grows little with each run.
@@ -164,7 +163,7 @@ func (d *details) traces() pageTraces {
 	}
 	var groups ordered[dnsRow, *results.Case]
 	for _, c := range casesOf(version.Joined) {
-		if !runs.Observed(c) || c.Observed["queries"] == "" {
+		if !c.Ran() || c.Observed["queries"] == "" {
 			continue
 		}
 		// Lookups outside the matrices come last, by group.

@@ -57,7 +57,7 @@ type junitProblem struct {
 }
 
 // JUnit writes the runs for a CI system: a testsuite for each suite and version, and a testcase named by each id.
-// Only fail and error count against a run, as with the exit code. The other verdicts are skipped, with the reason.
+// The verdicts that do not count against a run are skipped. What else keeps it from passing is one more testcase, named run.
 func JUnit(w io.Writer, all ...*results.Run) error {
 	report := junitReport{Name: "podproof"}
 	var every []*results.Case
@@ -69,8 +69,9 @@ func JUnit(w io.Writer, all ...*results.Run) error {
 		if len(versions) > 1 {
 			prefix = version.Name + " "
 		}
-		report.Suites = append(report.Suites, junitSuitesOf(version.Joined, prefix)...)
-		every, seconds = append(every, casesOf(version.Joined)...), seconds+version.Joined.Seconds
+		run := withJudgement(version)
+		report.Suites = append(report.Suites, junitSuitesOf(run, prefix)...)
+		every, seconds = append(every, casesOf(run)...), seconds+run.Seconds
 	}
 	report.junitCounts = junitCountsOf(every, seconds)
 	if _, err := io.WriteString(w, xml.Header); err != nil {
@@ -83,6 +84,18 @@ func JUnit(w io.Writer, all ...*results.Run) error {
 	}
 	_, err := io.WriteString(w, "\n")
 	return err
+}
+
+func withJudgement(version *runs.Column) *results.Run {
+	run, judgement := *version.Joined, results.Judge(version.Runs...)
+	if len(judgement.Reasons) > 0 {
+		whole := results.Case{ID: "run", Verdict: results.Error, Reason: inWords(judgement)}
+		if judgement.Status == results.Failed {
+			whole.Verdict = results.Fail
+		}
+		run.Cases = append(slices.Clip(run.Cases), whole)
+	}
+	return &run
 }
 
 func junitSuitesOf(run *results.Run, prefix string) []junitSuite {

@@ -21,7 +21,7 @@ func Markdown(w io.Writer, all ...*results.Run) error {
 	for _, warning := range m.warnings() {
 		d.block("**" + markdownText(warning) + "**")
 	}
-	for _, line := range slices.Concat([]string{m.totals()}, m.setting(), m.leftOut()) {
+	for _, line := range slices.Concat([]string{m.headline()}, m.setting(), m.leftOut()) {
 		d.block(markdownText(line))
 	}
 	d.table(m.versionsTable())

@@ -14,6 +14,7 @@ import (
 // matrix is any number of runs, with a row for each case and a column for each version.
 type matrix struct {
 	versions []*runs.Column
+	status   results.Status
 	// rows of one group are next to each other.
 	rows []matrixRow
 }
@@ -25,7 +26,7 @@ type matrixRow struct {
 }
 
 func newMatrix(all []*results.Run) *matrix {
-	m := &matrix{versions: runs.Join(all)}
+	m := &matrix{versions: runs.Join(all), status: results.Judge(all...).Status}
 	var groups ordered[string, *results.Case]
 	seen := map[string]bool{}
 	for _, version := range m.versions {
@@ -75,7 +76,7 @@ func (m *matrix) observed(id string) func(yield func(int, *results.Case) bool) {
 	return func(yield func(int, *results.Case) bool) {
 		for column, version := range m.versions {
 			for _, record := range version.Records(id) {
-				if runs.Observed(record) && !yield(column, record) {
+				if record.Ran() && !yield(column, record) {
 					return
 				}
 			}
@@ -98,7 +99,7 @@ func (m *matrix) observationsOf(id string) map[uint64]int {
 
 // label is a record's verdict. Where the case's observations differ, a letter tells which one it made.
 func (r matrixRow) label(record *results.Case) string {
-	if r.observations == nil || !runs.Observed(record) {
+	if r.observations == nil || !record.Ran() {
 		return string(record.Verdict)
 	}
 	number := r.observations[fingerprint(record.Observed)]

@@ -11,12 +11,15 @@ import (
 	"github.com/podproof/podproof/internal/runs"
 )
 
-// warnings come first in every report: they say what the runs do not show.
+// warnings come first in every report: they say what the runs do not show, and why they are not green.
 func (m *matrix) warnings() []string {
 	var columns ordered[string, int]
 	for i, version := range m.versions {
 		if warning := incompleteness(version.Joined); warning != "" {
 			columns.add(warning, i)
+		}
+		if judgement := results.Judge(version.Runs...); len(judgement.Reasons) > 0 {
+			columns.add(inWords(judgement), i)
 		}
 	}
 	var lines []string
@@ -49,6 +52,21 @@ func (m *matrix) tally() tally {
 		}
 	}
 	return counts
+}
+
+// headline is the status of the runs, and their totals.
+func (m *matrix) headline() string { return strings.ToUpper(m.status.String()) + ". " + m.totals() }
+
+// headlineVerdict chooses the headline's colour.
+func (m *matrix) headlineVerdict() results.Verdict {
+	switch m.status {
+	case results.Passed:
+		return m.tally().worst()
+	case results.Failed:
+		return results.Fail
+	default:
+		return results.Error
+	}
 }
 
 func (m *matrix) totals() string {
@@ -254,7 +272,7 @@ func (m *matrix) fullest(count func(*results.Run) int) *runs.Column {
 func (m *matrix) dnsVersion() *runs.Column {
 	return m.fullest(func(run *results.Run) (lookups int) {
 		for i := range run.Cases {
-			if strings.HasPrefix(run.Cases[i].ID, "dns/") && runs.Observed(&run.Cases[i]) {
+			if strings.HasPrefix(run.Cases[i].ID, "dns/") && run.Cases[i].Ran() {
 				lookups++
 			}
 		}

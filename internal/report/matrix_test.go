@@ -66,7 +66,7 @@ func TestTheMatrixShowsWhatVersionsObserved(t *testing.T) {
 		"dns/search pass - pass 1/1 error", "policy-none pass pass pass pass",
 		"fsgroup/policy/patch patch v1.29.0 refused", "v1.30.0 to v1.32.0 accepted",
 		"backend files policy v1.29.0 v1.30.0 v1.32.0", "local 1,000 Always 1 2 4", "local 1,000 Always 2 3 5",
-		"ERROR dns/search/plain (on v1.32.0)", "Warning BackOff", "2 cases on 4 versions: 6 pass, 1 error",
+		"ERROR dns/search/plain (on v1.32.0)", "Warning BackOff", "BROKEN. 2 cases on 4 versions: 6 pass, 1 error",
 	)
 	if strings.Contains(text, "0:0 2775") {
 		t.Errorf("a fact that is the same everywhere is shown:\n%s", text)
@@ -85,6 +85,7 @@ func TestCSVIsOneRectangle(t *testing.T) {
 	g.Expect(rows).To(gomega.Equal([][]string{
 		{"kind", "name", "files", "field", "v1.29.0", "v1.30.0", "v1.31.0", "v1.32.0"},
 		{"run", "", "", "complete", "true", "true", "true", "false"},
+		{"run", "", "", "status", "passed", "passed", "passed", "broken"},
 		{"case", "fsgroup/policy/patch", "", "verdict", "pass", "pass", "pass", "pass"},
 		{"case", "dns/search/plain", "", "verdict", "pass", "", "pass", "error"},
 		{"case", "dns/search/plain", "", "reason", "", "", "", "the server crashed"},
@@ -214,7 +215,7 @@ func outsideFences(text string) string {
 func TestHostileTextStaysTextInEveryFormat(t *testing.T) {
 	for _, all := range [][]*results.Run{{hostileRun("")}, {hostileRun("a"), hostileRun("b")}} {
 		g := gomega.NewWithT(t)
-		result, err := diff.Compare([]*results.Run{hostileRun("c")}, all, 0)
+		result, err := diff.Compare([]*results.Run{hostileRun("c")}, all, diff.Options{OwnRun: true})
 		g.Expect(err).NotTo(gomega.HaveOccurred())
 		outputs := map[string]string{
 			"chart":         rendered(t, Chart, all...),

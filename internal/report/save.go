@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 
 	"github.com/moby/sys/atomicwriter"
@@ -15,10 +16,43 @@ import (
 const (
 	JUnitFile = "junit.xml"
 	HTMLFile  = "report.html"
+	// BaselineFile is the diff of a run that was given a baseline, in Markdown.
+	BaselineFile = "baseline.md"
 )
+
+// signatures tell podproof's reports from other files of the same names. Each lies within signatureReach bytes of the start.
+var signatures = map[string]string{JUnitFile: `<testsuites name="podproof"`, HTMLFile: "<title>podproof: ", BaselineFile: "# podproof diff"}
+
+const signatureReach = 1024
+
+// CheckOwn refuses a folder in which a report's name is taken by a file that podproof did not write.
+func CheckOwn(dir string) error {
+	for name, signature := range signatures {
+		path := filepath.Join(dir, name)
+		if _, err := os.Lstat(path); err == nil && !bytes.Contains(startOf(path), []byte(signature)) {
+			return fmt.Errorf("%s is not podproof's, and would be overwritten; name a new folder with --out", path)
+		}
+	}
+	return nil
+}
+
+// startOf is empty for a file that cannot be read.
+func startOf(path string) []byte {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, signatureReach))
+	return start
+}
 
 // Save replaces the reports in a run's folder, each in one step.
 func Save(dir string, all ...*results.Run) error {
+	// Another program may have written there while the run went on.
+	if err := CheckOwn(dir); err != nil {
+		return err
+	}
 	for name, render := range map[string]func(io.Writer, ...*results.Run) error{JUnitFile: JUnit, HTMLFile: HTML} {
 		var text bytes.Buffer
 		if err := render(&text, all...); err != nil {

@@ -19,8 +19,11 @@ const (
 	detailRule   = "rule"
 )
 
-// policyCase is held against the rule that the driver's declarations lead to.
-const policyCase = "fsgroup/class/policy"
+// The facts of the policy case's last mount, whose fsGroup is not the one that seeded the volume.
+const (
+	lastChange   = "pod 3: change"
+	lastCreation = "pod 3: create a file"
+)
 
 // Statement writes what a driver declares, what it does, and where those differ. It writes nothing if the run tested none.
 func Statement(w io.Writer, run *results.Run) error {
@@ -45,7 +48,7 @@ func statementLines(run *results.Run) []string {
 	if run.Driver.Class != "" {
 		title += ", class " + run.Driver.Class
 	}
-	own := slices.DeleteFunc(casesOf(run), func(c *results.Case) bool { return !slices.Contains(c.Labels, "class") })
+	own := slices.DeleteFunc(casesOf(run), func(c *results.Case) bool { return !slices.Contains(c.Labels, results.LabelClass) })
 	lines := []string{title}
 	section := func(heading string, body []string) {
 		if len(body) > 0 {
@@ -58,9 +61,15 @@ func statementLines(run *results.Run) []string {
 	section("It declares", declarations(run.Driver, own))
 	section("It does", deeds(own))
 	section("Where these differ", departures(own))
-	lines = append(lines, "  "+verdictOnDriver(own))
+	if known := knownFailures(own); known != "" {
+		lines = append(lines, "  "+known)
+	}
+	lines = append(lines, "  "+verdictOnDriver(own, results.Judge(run)))
 	if tallyOf(own)[results.Fail] > 0 {
 		lines = append(lines, "  A driver that applies fsGroup itself, squashes root or leaves ownership to its server must say so with --driver.")
+	}
+	if effect := noEffect(own); effect != "" {
+		lines = append(lines, "  "+effect)
 	}
 	return lines
 }
@@ -83,7 +92,7 @@ func declarations(d *results.Driver, own []*results.Case) []string {
 		lines = append(lines, "in its driver file: "+strings.Join(d.Declared, "; "))
 	}
 	for _, c := range own {
-		if c.ID == policyCase && c.Details[detailDoes] != "" {
+		if c.ID == results.PolicyCase && c.Details[detailDoes] != "" {
 			lines = append(lines, "so the rule is: "+c.Details[detailRule])
 		}
 	}
@@ -124,7 +133,29 @@ func departures(own []*results.Case) []string {
 	return lines
 }
 
-func verdictOnDriver(own []*results.Case) string {
+func knownFailures(own []*results.Case) string {
+	known := slices.DeleteFunc(slices.Clone(own), func(c *results.Case) bool { return c.KnownFailure == "" })
+	if len(known) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Known failures cover %d of %s: %s.", len(known), countOf(len(own), "case"), tallyOf(known))
+}
+
+// noEffect warns of a driver that keeps every rule by doing nothing. It is empty for any other.
+func noEffect(own []*results.Case) string {
+	for _, c := range own {
+		if c.ID != results.PolicyCase || !c.Ran() || strings.TrimSuffix(c.Observed[lastChange], "; contents: untouched") != "root: untouched" {
+			continue
+		}
+		if c.Observed[lastCreation] == "allowed" {
+			return "fsGroup has no effect on its volumes. A user can write only because the volume is open already."
+		}
+		return "fsGroup has no effect on its volumes, and no user can write to them."
+	}
+	return ""
+}
+
+func verdictOnDriver(own []*results.Case, judgement results.Judgement) string {
 	counts := tallyOf(own)
 	ran := counts[results.Pass] + counts[results.Fail] + counts[results.Differs]
 	shown := fmt.Sprintf("%s that ran", countOf(ran, "case"))
@@ -133,9 +164,13 @@ func verdictOnDriver(own []*results.Case) string {
 	case ran == 0:
 		return "Nothing ran on this driver, so nothing is shown."
 	case counts[results.Fail] > 0:
-		text = fmt.Sprintf("It breaks a documented rule in %d of %s.", counts[results.Fail], shown)
+		text = fmt.Sprintf("It breaks a documented rule, or a claim of its driver file, in %d of %s.", counts[results.Fail], shown)
+	case len(judgement.Reasons) > 0:
+		text = inWords(judgement)
 	case counts[results.Differs] > 0:
 		text = fmt.Sprintf("It differs in %d of %s, each a known failure or not promised by Kubernetes.", counts[results.Differs], shown)
+	case noEffect(own) != "":
+		text = fmt.Sprintf("It breaks no rule in the %s.", shown)
 	default:
 		text = fmt.Sprintf("It does what it declares in the %s.", shown)
 	}

@@ -41,7 +41,8 @@ Driver x.example, class fast\x1b[2J
       c
     differs: why
       d
-  It breaks a documented rule in 1 of 4 cases that ran. 1 more did not run, or broke.
+  Known failures cover 2 of 5 cases: 1 pass, 1 differs.
+  It breaks a documented rule, or a claim of its driver file, in 1 of 4 cases that ran. 1 more did not run, or broke.
   A driver that applies fsGroup itself, squashes root or leaves ownership to its server must say so with --driver.
 `
 	var got strings.Builder

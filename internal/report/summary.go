@@ -78,9 +78,6 @@ func groupOf(id string) string {
 // incompleteness is empty for a run that shows all that it was asked to.
 func incompleteness(run *results.Run) string {
 	var causes []string
-	if run.Interrupted {
-		causes = append(causes, "it was interrupted")
-	}
 	if len(run.Cases) == 0 {
 		causes = append(causes, "it holds no cases")
 	}
@@ -93,11 +90,16 @@ func incompleteness(run *results.Run) string {
 	switch {
 	case len(causes) > 0:
 		return "INCOMPLETE RUN: " + strings.Join(causes, "; ") + "."
-	case !run.Complete:
+	case !run.Complete || run.Interrupted:
 		return "INCOMPLETE RUN."
 	default:
 		return ""
 	}
+}
+
+// inWords gives the reasons of a judgement that has some.
+func inWords(j results.Judgement) string {
+	return "The run did not pass: " + strings.Join(j.Reasons, "; ") + "."
 }
 
 func environment(run *results.Run) []string {

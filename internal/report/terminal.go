@@ -67,7 +67,7 @@ func (s *screen) report(m *matrix, everyCase bool) {
 	}
 	s.line(plain, "")
 	s.indented("", m.leftOut())
-	s.line(styleOf(m.tally().worst()), m.totals())
+	s.line(styleOf(m.headlineVerdict()), m.headline())
 }
 
 func (s *screen) statements(m *matrix) {

@@ -85,7 +85,7 @@ func TestTerminalTellsAllOfAMixedRun(t *testing.T) {
 		"Left out: 3 cases labelled slow. Run with --label-filter slow.",
 	)
 	if !strings.HasPrefix(text, "INCOMPLETE RUN: 6 cases did not run; 2 cases ended in error.\n") ||
-		!strings.HasSuffix(text, "\n12 cases in 2m5s: 2 pass, 1 fail, 2 error, 1 not-applicable, 6 not-run\n") {
+		!strings.HasSuffix(text, "\nBROKEN. 12 cases in 2m5s: 2 pass, 1 fail, 2 error, 1 not-applicable, 6 not-run\n") {
 		t.Errorf("wrong first or last line:\n%s", text)
 	}
 }
@@ -104,7 +104,7 @@ func TestTerminalIsShortWhenAllPass(t *testing.T) {
 		run.Cases = append(run.Cases, results.Case{ID: fmt.Sprintf("fsgroup/g%d/c%d", i%10, i), Verdict: results.Pass})
 	}
 	text := terminalText(t, run, false)
-	requireLines(t, text, "fsgroup/g9 40 - pass", "400 cases in 0s: 400 pass")
+	requireLines(t, text, "fsgroup/g9 40 - pass", "PASSED. 400 cases in 0s: 400 pass")
 	if strings.Count(text, "\n") > 20 || strings.Contains(text, "INCOMPLETE") || strings.Contains(text, "emulated") {
 		t.Errorf("got:\n%s", text)
 	}
@@ -112,7 +112,7 @@ func TestTerminalIsShortWhenAllPass(t *testing.T) {
 
 func TestTerminalOfARunThatNeverBegan(t *testing.T) {
 	requireLines(t, terminalText(t, &results.Run{Interrupted: true}, false),
-		"INCOMPLETE RUN: it was interrupted; it holds no cases.", "Kubernetes (no cluster was reached)", "0 cases in 0s")
+		"INCOMPLETE RUN: it holds no cases.", "The run did not pass: it was interrupted; no case ran.", "Kubernetes (no cluster was reached)", "INTERRUPTED. 0 cases in 0s")
 }
 
 func TestColourChangesNothingElse(t *testing.T) {

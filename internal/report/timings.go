@@ -12,7 +12,11 @@ import (
 	"github.com/podproof/podproof/internal/runs"
 )
 
-const twentyMinutes = 20 * 60
+const (
+	twentyMinutes = 20 * 60
+	// rungsToExtrapolate is the fewest that can show a line to be straight.
+	rungsToExtrapolate = 3
+)
 
 var policyNames = map[string]string{
 	results.ChangeRootMatching: "OnRootMismatch, matching",
@@ -53,7 +57,7 @@ func costsTable(header ...string) table {
 	return table{
 		title:  "Cost of a walk",
 		header: append(header, "walks", "per file (µs)", "exponent", "a 20-minute start at"),
-		notes:  []string{"Brackets hold 95% intervals. The last column extrapolates in a straight line, for one pod."},
+		notes:  []string{"Brackets hold 95% intervals. The last column extrapolates in a straight line, for one pod, from three rungs or more."},
 	}
 }
 
@@ -169,12 +173,15 @@ func costRow(timings []*results.Timing) []string {
 		return nil
 	}
 	fit := fitWalks(files, walks)
-	forWalk := twentyMinutes - runs.Median(besides)
+	forWalk, reach := twentyMinutes-runs.Median(besides), "-"
+	if len(slices.Compact(slices.Sorted(slices.Values(files)))) >= rungsToExtrapolate {
+		reach = fit.cost.mapped(func(cost float64) float64 { return significant(forWalk/cost, 2) }).format(thousands) + " files"
+	}
 	return []string{
 		strconv.Itoa(len(walks)),
 		fit.cost.format(func(cost float64) string { return figure(cost * 1e6) }),
 		fit.exponent.format(func(exponent float64) string { return fmt.Sprintf("%.2f", exponent) }),
-		fit.cost.mapped(func(cost float64) float64 { return significant(forWalk/cost, 2) }).format(thousands) + " files",
+		reach,
 	}
 }
 

@@ -36,7 +36,7 @@ func TestTimingTables(t *testing.T) {
 		{nfs, "1,000", "Always", "1", "4", "14"},
 	}, {
 		{"local", "3", "20 [20 to 20]", "1.00 [1.00 to 1.00]", "60,000,000 [60,000,000 to 60,000,000] files"},
-		{nfs, "1", "4000", "-", "300,000 files"},
+		{nfs, "1", "4000", "-", "-"},
 	}}
 	if diff := cmp.Diff(want, [][][]string{tables[0].rows, tables[1].rows}); diff != "" {
 		t.Error(diff)

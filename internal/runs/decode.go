@@ -130,7 +130,11 @@ func check(run *results.Run) error {
 		default:
 			seen[c.ID] = true
 		}
+		if err := checkVerdict(&run.Cases[i]); err != nil {
+			return err
+		}
 	}
+	run.Complete = run.Complete && run.Count(results.NotRun)+run.Count(results.Error) == 0
 	for i := range run.Timings {
 		if t := &run.Timings[i]; t.Backend == "" || t.Files < 1 {
 			return fmt.Errorf(`timings[%d] needs a "backend", and "files" of 1 or more`, i)

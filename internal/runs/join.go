@@ -85,11 +85,6 @@ func byVersion(a, b *Column) int {
 	return cmp.Compare(a.Name, b.Name)
 }
 
-// Observed reports whether the case got as far as an observation.
-func Observed(c *results.Case) bool {
-	return c.Verdict == results.Pass || c.Verdict == results.Fail || c.Verdict == results.Differs
-}
-
 // gravity orders the records of one case, so that a repeat never hides a failure.
 var gravity = []results.Verdict{results.Fail, results.Error, results.Differs, results.Pass, results.NotApplicable, results.NotRun}
 

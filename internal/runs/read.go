@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -22,8 +21,8 @@ import (
 const (
 	// maxFileBytes is some forty times a whole run.
 	maxFileBytes = 32 << 20
-	// maxDepth reaches ARTIFACTS/NAME/<minor>/, where a CI system leaves the runs of several jobs.
-	maxDepth = 3
+	// maxFolders stops the search of a home folder that was named by mistake.
+	maxFolders = 10_000
 	// maxReaders bounds the files that are in memory as text.
 	maxReaders = 4
 )
@@ -43,8 +42,10 @@ func Read(paths ...string) ([]*results.Run, error) {
 		group.Go(func() (err error) {
 			if all[i], err = readFile(file, shared); err != nil {
 				errs[i] = pathError(file, err)
+				return errs[i]
 			}
-			return errs[i]
+			all[i].Source = file
+			return nil
 		})
 	}
 	if group.Wait() != nil {
@@ -82,28 +83,51 @@ func filesAt(path string) ([]string, error) {
 	if !info.IsDir() {
 		return []string{path}, nil
 	}
-	if _, err := os.ReadDir(path); err != nil {
+	search := folderSearch{visited: map[string]bool{}}
+	if err := search.below(path); err != nil {
 		return nil, err
 	}
-	var files []string
-	for depth := range maxDepth + 1 {
-		matches, err := fs.Glob(os.DirFS(path), strings.Repeat("*/", depth)+results.FileName)
-		if err != nil {
-			return nil, err
-		}
-		for _, match := range matches {
-			files = append(files, filepath.Join(path, match))
+	if len(search.files) == 0 {
+		return nil, fmt.Errorf("there is no %s in this folder or below it", results.FileName)
+	}
+	return search.files, nil
+}
+
+// folderSearch finds every results file, through links too. A folder that it cannot read is an error, since it may hold a run.
+type folderSearch struct {
+	visited map[string]bool
+	files   []string
+}
+
+func (s *folderSearch) below(dir string) error {
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err != nil || s.visited[resolved] {
+		return err
+	}
+	if s.visited[resolved] = true; len(s.visited) > maxFolders {
+		return fmt.Errorf("it holds more than %d folders; name those of the runs", maxFolders)
+	}
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		switch path := filepath.Join(dir, entry.Name()); {
+		case err != nil:
+		case entry.IsDir() || entry.Type() == fs.ModeSymlink && isFolder(path):
+			err = s.below(path)
+		case entry.Name() == results.FileName:
+			s.files = append(s.files, path)
 		}
 	}
-	if len(files) == 0 {
-		return nil, fmt.Errorf("there is no %s in this folder or the %d levels below it", results.FileName, maxDepth)
-	}
-	return files, nil
+	return err
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func pathError(path string, err error) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
-		err = inner.Err
+		path, err = inner.Path, inner.Err
 	}
 	return fmt.Errorf("%s: %w", path, err)
 }

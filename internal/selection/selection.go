@@ -10,6 +10,7 @@ import (
 	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/internal/document"
 )
 
 // Matcher returns a test for the cases that are in one of the selection's suites, match one of its globs, and pass its
@@ -25,6 +26,20 @@ func Matcher(s results.Selection) (func(id string, labels []string) bool, error)
 		suite, _, _ := strings.Cut(id, "/")
 		return (len(s.Suites) == 0 || slices.Contains(s.Suites, suite)) && focus.MatchString(id) && filter(labels)
 	}, nil
+}
+
+// labelTerm is what stands between a filter's operators: a /regular expression/, a label, or a test of a set.
+var labelTerm = regexp.MustCompile(`/[^/]*/|[^&|!,()/\s](?:\{[^}]*\}|[^&|!,()/])*`)
+
+// CheckLabels refuses a filter with a term that fits no known label. Ginkgo would take it as false, and its negation as true.
+func CheckLabels(filter string, known []string) error {
+	for _, term := range labelTerm.FindAllString(filter, -1) {
+		fits, err := types.ParseLabelFilter(term)
+		if term = strings.TrimSpace(term); err != nil || !fits(known) {
+			return fmt.Errorf("no case has the label %q; %s", term, document.Suggest(term, known))
+		}
+	}
+	return nil
 }
 
 // Globs matches any of the patterns, or anything if there are none. A star crosses slashes.

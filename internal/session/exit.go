@@ -2,41 +2,30 @@ package session
 
 import (
 	"errors"
-	"slices"
 
-	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/results"
 )
 
-// The exit codes.
+// The exit codes. A run's is its status.
 const (
-	ExitOK          = 0
-	ExitFailed      = 1
-	ExitBadInput    = 2
-	ExitBroken      = 3
-	ExitInterrupted = 130
+	ExitOK          = int(results.Passed)
+	ExitFailed      = int(results.Failed)
+	ExitBadInput    = int(results.Unchecked)
+	ExitBroken      = int(results.Broken)
+	ExitInterrupted = int(results.Interrupted)
 )
 
-// ExitCode sums up what Run returned. An error outranks a failure, since the run may have hidden others.
-func ExitCode(run *results.Run, err error, strict bool) int {
-	if _, bad := errors.AsType[InputError](err); bad && run == nil {
-		return ExitBadInput
-	}
+// ExitCode sums up what Run returned. It adds to the run's status only what results cannot hold, such as a failure to save them.
+func ExitCode(run *results.Run, err error) int {
+	_, bad := errors.AsType[InputError](err)
 	switch {
+	case run == nil && bad:
+		return ExitBadInput
 	case run == nil:
 		return ExitBroken
-	case run.Interrupted:
-		return ExitInterrupted
-	case err != nil, run.Count(results.Error) > 0, strict && !run.Complete:
-		return ExitBroken
-	case run.Count(results.Fail) > 0:
-		return ExitFailed
-	case !slices.ContainsFunc(run.Cases, func(c results.Case) bool {
-		ran := c.Verdict == results.Pass || c.Verdict == results.Differs
-		return ran && (run.Driver == nil || slices.Contains(c.Labels, cases.LabelClass))
-	}):
-		return ExitBroken
+	case err != nil:
+		return max(ExitBroken, int(results.Judge(run).Status))
 	default:
-		return ExitOK
+		return int(results.Judge(run).Status)
 	}
 }

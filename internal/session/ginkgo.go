@@ -20,7 +20,7 @@ const suiteTimeout = 7 * 24 * time.Hour
 // Ginkgo's own report goes to logs/ginkgo.log.
 func RunWithGinkgo(ctx context.Context, options Options, plan *suites.Plan) (*results.Run, error) {
 	return Run(ctx, options, plan, func(execution *suites.Execution) {
-		log, err := os.Create(filepath.Join(options.OutDir, "logs", "ginkgo.log"))
+		log, err := os.Create(filepath.Join(options.OutDir, ginkgoLog))
 		if err != nil {
 			options.Progress(err.Error())
 			log = os.Stderr

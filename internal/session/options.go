@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/framework/storage"
 	"github.com/podproof/podproof/internal/cache"
 	"github.com/podproof/podproof/internal/foreign"
@@ -81,6 +82,10 @@ type Options struct {
 	Reuse string
 	// Fault is a deliberate fault of the lab driver.
 	Fault string
+	// Strict makes a run in which a selected case did not run a broken one.
+	Strict bool
+	// Baseline, if set, holds the finished run against an earlier one.
+	Baseline func(*results.Run) *results.Baseline
 	// Files is the most files that a case will create.
 	Files    int
 	CacheDir string

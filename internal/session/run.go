@@ -34,7 +34,8 @@ func Run(ctx context.Context, options Options, plan *suites.Plan, specs func(*su
 	if err := claimOutDir(options.OutDir); err != nil {
 		return nil, InputError{err}
 	}
-	if err := r.snapshot(ctx).Write(r.path(results.FileName)); err != nil {
+	// From here on the folder holds reports that are not green, in case the run is killed.
+	if err := r.save(r.snapshot(ctx)); err != nil {
 		return nil, InputError{errors.Join(fmt.Errorf("%w; name another folder with --out", err), releaseOutDir(options.OutDir))}
 	}
 	err := r.session.start(ctx)
@@ -55,12 +56,17 @@ func Run(ctx context.Context, options Options, plan *suites.Plan, specs func(*su
 		options.Progress(err.Error())
 	}
 	closing := time.Now()
-	if closeErr := r.session.close(ctx); closeErr != nil {
+	closeErr := r.session.close(ctx)
+	if closeErr != nil {
 		err = errors.Join(err, fmt.Errorf("teardown: %w; `podproof cleanup`%s removes what is left",
 			closeErr, either(options.Existing != nil, " with the same cluster and namespace", "")))
 	}
 	r.teardown = time.Since(closing)
 	run := r.snapshot(ctx)
+	run.Unfinished, run.TeardownFailed = false, closeErr != nil
+	if options.Baseline != nil && !run.Interrupted {
+		run.Baseline = options.Baseline(run)
+	}
 	if saveErr := r.save(run); saveErr != nil {
 		err = errors.Join(err, rescue(run, saveErr))
 	}
@@ -116,6 +122,7 @@ func (r *recorder) follow(ctx context.Context, done <-chan struct{}) {
 func (r *recorder) snapshot(ctx context.Context) *results.Run {
 	run := r.execution.Results()
 	run.Podproof, run.Interrupted = version.String(), ctx.Err() != nil
+	run.Unfinished, run.Strict = true, r.session.options.Strict
 	run.StartedAt, run.Seconds = r.started.UTC().Truncate(time.Second), seconds(time.Since(r.started))
 	run.Environment, run.Driver = r.session.environment(), r.session.driver()
 	run.Stages = slices.Concat([]results.Stage{{Name: "set-up", Seconds: seconds(r.setUp)}},

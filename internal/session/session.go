@@ -100,8 +100,8 @@ func (s *session) start(ctx context.Context) error {
 	return s.installSubject(ctx)
 }
 
-// prepare checks the host, gets the images, and claims a site.
-func (s *session) prepare(ctx context.Context) (err error) {
+// checkInput settles the options for a kind cluster, and locks the one to reuse. It is all that a dry run does.
+func (s *session) checkInput(ctx context.Context) (err error) {
 	o := &s.options
 	if o.Reuse != "" {
 		if s.site, err = openSite(o.CacheDir, o.Reuse); err != nil {
@@ -114,9 +114,18 @@ func (s *session) prepare(ctx context.Context) (err error) {
 	if s.config, err = s.kindConfig(); err != nil {
 		return InputError{err}
 	}
-	if err := o.checkDriver(); err != nil {
+	if err := errors.Join(o.checkDriver(), o.checkSources(ctx)); err != nil {
 		return InputError{err}
 	}
+	return nil
+}
+
+// prepare checks the host, gets the images, and claims a site.
+func (s *session) prepare(ctx context.Context) (err error) {
+	if err := s.checkInput(ctx); err != nil {
+		return err
+	}
+	o := &s.options
 	inLab := o.Images == ImagesLocal
 	if err := doctor.Err(doctor.Host(ctx, doctor.Needs{Lab: inLab, EmulatedNode: s.mayEmulate(), Files: o.Files, CacheDir: o.CacheDir})); err != nil {
 		return err

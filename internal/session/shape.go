@@ -11,6 +11,7 @@ import (
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/internal/images"
 	"github.com/podproof/podproof/internal/kindcluster"
 	"github.com/podproof/podproof/internal/lab"
 	kindconfigs "github.com/podproof/podproof/kind-configs"
@@ -54,6 +55,20 @@ func (o Options) labKubernetes(ctx context.Context) (lab.Kubernetes, error) {
 	return release, nil
 }
 
+// checkSources looks at where the images and programs are to come from, and fetches nothing.
+func (o Options) checkSources(ctx context.Context) error {
+	for role, source := range o.Overrides {
+		if err := images.CheckSource(source); err != nil {
+			return fmt.Errorf("--image %s: %w", role, err)
+		}
+	}
+	if o.Images != ImagesLocal {
+		return nil
+	}
+	_, err := o.labKubernetes(ctx)
+	return err
+}
+
 // kindConfig returns the user's config, or the smallest profile that the cases fit on.
 func (s *session) kindConfig() (*v1alpha4.Cluster, error) {
 	source := s.options.KindConfig
@@ -61,6 +76,9 @@ func (s *session) kindConfig() (*v1alpha4.Cluster, error) {
 		source = kindconfigs.MultiNode
 	}
 	config, err := kindcluster.Config(cmp.Or(source, kindconfigs.SingleNode))
+	if err == nil {
+		err = kindcluster.Validate(config)
+	}
 	if err == nil && s.options.Images == ImagesLocal {
 		err = lab.Check(config)
 	}

@@ -34,15 +34,16 @@ type Outline struct {
 	Cases []cases.Info `json:"cases"`
 }
 
-// DryRun makes every check that precedes a run on an existing cluster, and creates nothing.
+// DryRun makes every check of the input that precedes a run, and creates nothing.
 func DryRun(ctx context.Context, options Options, plan *suites.Plan) (Outline, error) {
 	s := newSession(options, plan)
 	if options.Existing == nil {
-		if _, err := s.kindConfig(); err != nil {
-			return Outline{}, InputError{err}
+		err := s.checkInput(ctx)
+		if s.site != nil {
+			err = errors.Join(err, s.site.release())
 		}
-		if err := options.checkDriver(); err != nil {
-			return Outline{}, InputError{err}
+		if err != nil {
+			return Outline{}, err
 		}
 		step := fmt.Sprintf("run %d cases on a kind cluster of podproof's own", len(plan.Cases()))
 		return Outline{Steps: []string{step}, Cases: plan.Cases()}, nil
@@ -194,6 +195,9 @@ func loadArchive(ctx context.Context, node kindcluster.Node, path string) error 
 func (s *session) redactLogs() error {
 	logs, err := os.ReadDir(s.logDir())
 	for _, log := range logs {
+		if !strings.HasPrefix(log.Name(), s.site.name) {
+			continue
+		}
 		path := filepath.Join(s.logDir(), log.Name())
 		text, readErr := os.ReadFile(path)
 		err = errors.Join(err, readErr, os.WriteFile(path, []byte(s.env.Cluster.Redact(string(text))), 0o644))

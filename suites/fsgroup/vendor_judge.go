@@ -32,10 +32,16 @@ const (
 	factRead      = "read the seeded file"
 	factWrite     = "write the seeded file"
 	factApplied   = "fsGroup is applied, as the driver file says"
+	// These two say all that the rules know of a new volume's root.
+	factRootHasGroup = "the root has the fsGroup"
+	factRootRights   = "the root has the group's rights and setgid"
 )
 
 // policyCase is the first of a driver's cases, and the one that speaks for its policy.
 const policyCase = "class/policy"
+
+// newVolumeCase is the other in which a claim of fsGroup is held against the driver.
+const newVolumeCase = "class/non-root-write"
 
 // standing is how firmly a driver is held to a fact.
 type standing int
@@ -75,9 +81,12 @@ func (t *trial) judgeOnDriver() judgement {
 func (j *judgement) add(t *trial, seen *view) {
 	m := t.foresee(seen)
 	observed, predicted, prefix := m.facts(seen), m.facts(&m.view), t.prefix(seen)
-	if t.subject.AppliesFSGroup && t.ID == policyCase && m.last {
-		observed[factApplied] = either(seen.tree[ownership.Root].GID == *m.pod.FSGroup, "yes", "no")
-		predicted[factApplied] = "yes"
+	should := m.shouldInWords()
+	if t.subject.AppliesFSGroup && (t.ID == policyCase || t.ID == newVolumeCase) && m.last {
+		// A driver that applies the group itself may grant the access in any way.
+		applied := seen.tree[ownership.Root].GID == *m.pod.FSGroup || m.volume.MountGroup && mayCreate(seen.access)
+		observed[factApplied], predicted[factApplied] = either(applied, "yes", "no"), "yes"
+		should = either(applied, should, factApplied)
 	}
 	for fact, value := range observed {
 		j.observed[prefix+fact] = value
@@ -98,7 +107,7 @@ func (j *judgement) add(t *trial, seen *view) {
 	if j.broken {
 		return
 	}
-	j.rule, j.should, j.does, j.broken = m.rule, m.inWords(&m.view), m.inWords(seen), broken
+	j.rule, j.should, j.does, j.broken = m.rule, should, m.inWords(seen), broken
 	j.early = broken && !m.last
 	// A case about the same group again is about its data, and needs to show no walk.
 	if m.last && m.pod.FSGroup != nil && *m.pod.FSGroup != foreign && !m.serverOwns && m.action != ownership.Delegated &&
@@ -131,7 +140,8 @@ func (t *trial) foresee(seen *view) foreseen {
 		isNew: seen.prior == nil, serverOwns: t.subject.ServerOwnership, last: seen.step == len(t.Steps)-1,
 	}
 	if m.isNew {
-		m.start = unseenRoot(seen.tree[ownership.Root], m.pod)
+		// No pod has listed the volume, so any root without the pod's group will do: see knownOfNew.
+		m.start = ownership.Tree{ownership.Root: {Kind: ownership.Directory, Mode: 0o755}}
 	}
 	decision, result := ownership.Decide(live.kubelet, m.pod, m.volume), ownership.Mount(live.kubelet, m.pod, m.volume, m.start)
 	m.action, m.rule = decision.Action, decision.Rule
@@ -157,26 +167,14 @@ func (t *trial) foresee(seen *view) foreseen {
 	return m
 }
 
-// unseenRoot stands for a new volume, which no pod has listed. All that is known is that it lacked the pod's group,
-// and not even that of the seed's, which is a common one.
-func unseenRoot(now ownership.Entry, pod ownership.Pod) ownership.Tree {
-	if pod.FSGroup != nil && now.GID == *pod.FSGroup && now.GID != foreign {
-		now.GID = 0
-	}
-	return ownership.Tree{ownership.Root: now}
-}
-
 func (m *foreseen) standing(fact, expected string) standing {
 	access := fact == factMayCreate || fact == factRead || fact == factWrite
 	switch {
-	case fact == factFiles, fact == factMember:
+	case fact == factFiles, fact == factMember, fact == factApplied:
 		return promised
-	case fact == factApplied:
-		return undocumented
 	case m.serverOwns && !access:
 		return unjudged
-	case m.isNew && m.action == ownership.None && (fact == factRoot || fact == factRootGroup && (m.pod.FSGroup == nil || *m.pod.FSGroup == foreign)):
-		// These could only be held against themselves.
+	case m.isNew && !m.knownOfNew(fact):
 		return unjudged
 	case !m.documented:
 		return undocumented
@@ -192,10 +190,26 @@ func (m *foreseen) standing(fact, expected string) standing {
 		return undocumented
 	case fact == factNewGroup:
 		return promisedIf(m.action != ownership.None)
-	case fact == factRoot, fact == factChange:
+	case fact == factRoot, fact == factChange, fact == factRootRights:
 		return promisedIf(m.volume.MountPermissions == 0)
 	default:
 		return promised
+	}
+}
+
+// knownOfNew reports whether the rules predict the fact whatever a new volume's root was like.
+// Any other fact could only be held against itself.
+func (m *foreseen) knownOfNew(fact string) bool {
+	applied := m.action != ownership.None && !m.volume.RootSquash
+	switch fact {
+	case factRootHasGroup:
+		return applied || *m.pod.FSGroup != foreign
+	case factRootGroup, factRootRights, factNewGroup:
+		return applied
+	case factMayCreate:
+		return applied || m.volume.ReadOnly || m.serverOwns
+	default:
+		return false
 	}
 }
 
@@ -231,6 +245,11 @@ func (m *foreseen) facts(v *view) results.Facts {
 	if v.probe != "" {
 		facts[factRead], facts[factWrite] = v.access.Read, v.access.Write
 	}
+	if root := v.tree[ownership.Root]; m.isNew && m.last && m.pod.FSGroup != nil {
+		const rights = ownership.Setgid | 0o070
+		facts[factRootHasGroup] = either(root.GID == *m.pod.FSGroup, "yes", "no")
+		facts[factRootRights] = either(root.Mode&rights == rights, "yes", "no")
+	}
 	if v.before == nil {
 		return facts
 	}
@@ -241,6 +260,18 @@ func (m *foreseen) facts(v *view) results.Facts {
 		facts[factFiles] = either(strings.Contains(facts[factChange], "lost"), "lost", "kept")
 	}
 	return facts
+}
+
+// shouldInWords claims of a new volume only what is judged.
+func (m *foreseen) shouldInWords() string {
+	switch {
+	case !m.isNew || m.serverOwns:
+		return m.inWords(&m.view)
+	case m.knownOfNew(factRootRights):
+		return "the root gets the group and its rights; a user can write"
+	default:
+		return "the root does not get the group"
+	}
 }
 
 // inWords says what a mount did, or should do, to the volume and for the user.

@@ -15,6 +15,7 @@ import (
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/framework/storage"
+	"github.com/podproof/podproof/internal/report"
 )
 
 func TestADriversCasesFollowWhatItDeclares(t *testing.T) {
@@ -91,21 +92,67 @@ func TestOnlyABrokenPromiseFailsADriver(t *testing.T) {
 		"squashed, undeclared":   {policy: file, before: closed, after: closed, access: cannot, want: results.Fail},
 		"the server's own":       {subject: storage.Subject{ServerOwnership: true}, policy: file, before: open, after: open, access: can, want: results.Pass},
 		"the server's own, lost": {subject: storage.Subject{ServerOwnership: true}, policy: file, before: open, after: closed, access: can, want: results.Fail, says: "lost"},
-		"fsGroup declared, None": {subject: storage.Subject{AppliesFSGroup: true}, policy: none, before: closed, after: closed, access: cannot, want: results.Differs, says: "as the driver file says"},
+		"fsGroup declared, None": {subject: storage.Subject{AppliesFSGroup: true}, policy: none, before: closed, after: closed, access: cannot, want: results.Fail, says: "as the driver file says"},
 	} {
-		test.subject.Class = "c"
-		policy := &vendorCases(&test.subject)[0]
-		trial, last := newTrial(policy, nil), len(policy.Steps)-1
-		trial.subject = &test.subject
-		trial.settings[last] = setting{kubelet: version.MajorMinor(1, 34), volume: ownership.Volume{
-			Plugin: ownership.CSI, Policy: test.policy, MountGroup: test.subject.MountGroup, RootSquash: test.subject.RootSquash,
-		}}
-		trial.views = []view{{
-			step: last, before: test.before, prior: test.before, tree: maps.Clone(test.after),
-			groups: []int64{defaultUser, fsGroup}, probe: either(len(test.before) > 1, usualProbe, ""), access: test.access,
-		}}
-		if got := cases.Judge(policy.info(), trial.outcome()); got.Verdict != test.want || !strings.Contains(got.Reason, test.says) {
+		got := judgedOn(test.subject, policyCase, test.policy, view{before: test.before, tree: test.after, access: test.access})
+		if got.Verdict != test.want || !strings.Contains(got.Reason, test.says) {
 			t.Errorf("%s: got %s (%s), want %s", name, got.Verdict, got.Reason, test.want)
 		}
+	}
+}
+
+// judgedOn judges a driver's case whose last mount was seen so.
+func judgedOn(subject storage.Subject, id string, policy storagev1.FSGroupPolicy, seen view) results.Case {
+	subject.Class = "c"
+	all := vendorCases(&subject)
+	e := &all[slices.IndexFunc(all, func(e experiment) bool { return e.ID == id })]
+	trial, last := newTrial(e, nil), len(e.Steps)-1
+	trial.subject = &subject
+	trial.settings[last] = setting{kubelet: version.MajorMinor(1, 34), volume: ownership.Volume{
+		Plugin: ownership.CSI, Policy: policy, MountGroup: subject.MountGroup, RootSquash: subject.RootSquash,
+	}}
+	seen.step, seen.prior, seen.tree = last, seen.before, maps.Clone(seen.tree)
+	seen.groups, seen.probe = []int64{defaultUser, fsGroup}, either(len(seen.before) > 1, usualProbe, "")
+	trial.views = []view{seen}
+	return cases.Judge(e.info(), trial.outcome())
+}
+
+func TestANewVolumeIsJudgedOnlyByWhatDoesNotDependOnItsRoot(t *testing.T) {
+	const file, none = storagev1.FileFSGroupPolicy, storagev1.NoneFSGroupPolicy
+	can, cannot := observe.Access{Create: "1001:2000 0644"}, observe.Access{Create: observe.Denied}
+	expected := map[storagev1.FSGroupPolicy]results.Facts{}
+	for _, test := range []struct {
+		policy storagev1.FSGroupPolicy
+		root   string
+		access observe.Access
+		want   results.Verdict
+	}{
+		{file, "0:2000 2775", can, results.Pass},
+		{file, "7:2000 2777", can, results.Pass},
+		{file, "0:2000 0775", can, results.Fail},
+		{file, "0:0 0777", observe.Access{Create: "1001:1001 0644"}, results.Fail},
+		{file, "0:2000 2775", cannot, results.Fail},
+		{none, "0:0 0755", cannot, results.Pass},
+		{none, "9:9 0777", observe.Access{Create: "1001:1001 0644"}, results.Pass},
+		{none, "0:2000 2775", can, results.Fail},
+	} {
+		got := judgedOn(storage.Subject{}, newVolumeCase, test.policy, view{tree: treeOf(t, test.root), access: test.access})
+		if got.Verdict != test.want {
+			t.Errorf("%s, %s: got %s (%s), want %s", test.policy, test.root, got.Verdict, got.Reason, test.want)
+		}
+		if first, again := expected[test.policy]; again && !maps.Equal(first, got.Expected) || got.Expected[factRoot] != "" {
+			t.Errorf("%s, %s: the expectation %v follows the observation, or claims the whole root", test.policy, test.root, got.Expected)
+		}
+		expected[test.policy] = got.Expected
+	}
+}
+
+func TestTheStatementEndsWithFSGroupHavingNoEffect(t *testing.T) {
+	closed := treeOf(t, "0:0 0755")
+	c := judgedOn(storage.Subject{}, policyCase, storagev1.NoneFSGroupPolicy, view{before: closed, tree: closed, access: observe.Access{Create: observe.Denied}})
+	var text strings.Builder
+	err := report.Statement(&text, &results.Run{Driver: &results.Driver{Name: "x"}, Cases: []results.Case{c}})
+	if err != nil || !strings.HasSuffix(text.String(), "It breaks no rule in the 1 case that ran.\n  fsGroup has no effect on its volumes, and no user can write to them.\n") {
+		t.Errorf("got %s (%v)", text.String(), err)
 	}
 }

@@ -1,0 +1,4 @@
+package suites
+
+// AssertPassed is the last spec of Describe.
+var AssertPassed = assertPassed
