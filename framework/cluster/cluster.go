@@ -61,7 +61,7 @@ type Cluster struct {
 	nodes   []Node
 	// room is what the quotas of a prepared namespace had left when the run began.
 	room    corev1.ResourceList
-	secrets secrets
+	secrets Secrets
 	guards  guards
 	// containers holds the room that Reserve gives out.
 	containers *semaphore.Weighted

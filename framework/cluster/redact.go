@@ -12,23 +12,28 @@ const (
 	hidden = "[redacted]"
 	// Hiding a shorter value, such as "true", would garble messages and protect nothing.
 	shortestSecret = 5
-	secretWords    = `secret|passw|pwd|passphrase|token|credential|auth|sas|key`
+	secretWords    = `secret|passw|\bpass\b|pwd|passphrase|token|credential|auth|sas|\bsig\b|key`
 )
 
 var (
 	secretName = regexp.MustCompile(`(?i)` + secretWords)
 	// Drivers quote their mount commands and requests, with values that no class shows.
 	secretSetting = regexp.MustCompile(`(?i)((?:` + secretWords + `)[\w.-]*(?:=|\\?": ?)\\?"?)[^\s,;&"'\\\]]+`)
+	// A value in quotes may hold spaces and commas.
+	quotedSetting = regexp.MustCompile(`(?i)((?:` + secretWords + `)[\w.-]*=)(?:"[^"]*"|'[^']*')`)
+	// These few are told from prose without an equals sign.
+	spelledSecret = regexp.MustCompile(`((?i:--password +|password: *)|Bearer +)(?:"[^"]*"|'[^']*'|[^\s,;"'\]]+)`)
 	urlLogin      = regexp.MustCompile(`(://)[^/\s@]+@`)
 )
 
-// secrets are the values that must not reach results or logs, longest first.
-type secrets struct {
-	mu     sync.RWMutex
+// Secrets are values that must not reach results, logs or answers. The zero value is ready to use.
+type Secrets struct {
+	mu sync.RWMutex
+	// values are sorted, the longest first.
 	values []string
 }
 
-func (s *secrets) add(values ...string) {
+func (s *Secrets) add(values ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, value := range values {
@@ -39,28 +44,45 @@ func (s *secrets) add(values ...string) {
 	slices.SortFunc(s.values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 }
 
-// Conceal keeps each parameter whose name suggests a secret out of the events and errors that the Cluster returns.
-func (c *Cluster) Conceal(parameters map[string]string) {
+// Conceal adds the value of each parameter whose name suggests a secret.
+func (s *Secrets) Conceal(parameters map[string]string) {
 	for name, value := range parameters {
 		// A secret's namespace is often the run's too, and is in most messages for that reason.
 		if secretName.MatchString(name) && !strings.HasSuffix(strings.ToLower(name), "namespace") {
-			c.secrets.add(value)
+			s.add(value)
 		}
 	}
 }
 
-// Redact hides what Conceal was given, settings whose names suggest a secret, and logins in URLs.
-func (c *Cluster) Redact(text string) string {
+// ConcealOptions is Conceal for mount options.
+func (s *Secrets) ConcealOptions(options []string) {
+	for option := range strings.SplitSeq(strings.Join(options, ","), ",") {
+		name, value, _ := strings.Cut(option, "=")
+		s.Conceal(map[string]string{name: value})
+	}
+}
+
+// Redact hides the concealed values, settings whose names suggest a secret, and logins in URLs.
+func (s *Secrets) Redact(text string) string {
 	text = urlLogin.ReplaceAllString(text, "${1}"+hidden+"@")
-	c.secrets.mu.RLock()
-	defer c.secrets.mu.RUnlock()
+	s.mu.RLock()
+	defer s.mu.RUnlock()
 	// The known values come first, since a pattern would stop at a space or a comma inside one.
 	const mark = "\x00"
-	for _, value := range c.secrets.values {
+	for _, value := range s.values {
 		text = strings.ReplaceAll(text, value, mark)
 	}
-	return strings.ReplaceAll(secretSetting.ReplaceAllString(text, "${1}"+mark), mark, hidden)
+	for _, pattern := range []*regexp.Regexp{quotedSetting, secretSetting, spelledSecret} {
+		text = pattern.ReplaceAllString(text, "${1}"+mark)
+	}
+	return strings.ReplaceAll(text, mark, hidden)
 }
+
+// Conceal keeps each parameter whose name suggests a secret out of the events and errors that the Cluster returns.
+func (c *Cluster) Conceal(parameters map[string]string) { c.secrets.Conceal(parameters) }
+
+// Redact hides the cluster's Secrets in the text.
+func (c *Cluster) Redact(text string) string { return c.secrets.Redact(text) }
 
 // redacted is an error of the cluster's own wording.
 type redacted struct {
