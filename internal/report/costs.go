@@ -15,6 +15,8 @@ type WalkCost struct {
 	Kubernetes, Backend, Driver   string
 	Emulated                      bool
 	Walks, FewestFiles, MostFiles int
+	// Rungs is how many different numbers of files were measured.
+	Rungs int
 	// Low and High are the 95% interval, and zero with fewer than three walks.
 	SecondsPerFile, Low, High float64
 }
@@ -32,6 +34,7 @@ func WalkCosts(all ...*results.Run) []WalkCost {
 			cost := WalkCost{
 				Series: s.name, Kubernetes: version.Name, Backend: first.Backend, Driver: first.Driver, Emulated: first.Emulated,
 				Walks: len(walks), FewestFiles: int(slices.Min(files)), MostFiles: int(slices.Max(files)), SecondsPerFile: fit.value,
+				Rungs: len(slices.Compact(slices.Sorted(slices.Values(files)))),
 			}
 			if !math.IsNaN(fit.low) {
 				cost.Low, cost.High = fit.low, fit.high
