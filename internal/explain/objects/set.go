@@ -43,6 +43,8 @@ type Set struct {
 	Nodes     map[string]*corev1.Node
 	// Walks holds the kubelet's metric for the few nodes that were asked.
 	Walks map[string]walkmeter.Readings
+	// Unmetered says why a metric is not in Walks. No answer turns on one.
+	Unmetered []string
 	// Unreadable holds the kinds that the cluster would not show.
 	Unreadable map[Kind]bool
 	// Notes say what was skipped or could not be read.
