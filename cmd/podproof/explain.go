@@ -60,7 +60,7 @@ is slow to start, whether fsGroup is the cause. It only reads, from a cluster or
 		if err := f.check(targets); err != nil {
 			return err
 		}
-		estimates, err := f.estimates()
+		estimates, unfitted, err := f.estimates()
 		if err != nil {
 			return err
 		}
@@ -73,15 +73,22 @@ is slow to start, whether fsGroup is the cause. It only reads, from a cluster or
 			return err
 		}
 		answer := explain.Explain(set, workloads, f.options)
-		answer.Estimates = estimates
+		answer.Estimates, answer.Notes = estimates, append(answer.Notes, unfitted...)
 		switch out := command.OutOrStdout(); {
 		case *output == formatJSON:
-			return broken(writeJSON(out, answer))
+			err = writeJSON(out, answer)
 		case f.options.ExposedOnly:
-			return broken(answer.WriteOverview(out))
+			err = answer.WriteOverview(out)
 		default:
-			return broken(answer.Write(out))
+			err = answer.Write(out)
 		}
+		// To a script, an empty answer with exit code 0 is an all-clear.
+		if err == nil && answer.Incomplete && len(answer.Pods) == 0 {
+			if err = errors.New("no all-clear: not everything was read"); !set.Live() {
+				return err
+			}
+		}
+		return broken(err)
 	}
 	return command
 }
@@ -114,22 +121,22 @@ func (f *explainFlags) check(targets []objects.Target) (err error) {
 	return nil
 }
 
-func (f *explainFlags) estimates() ([]explain.Estimate, error) {
+func (f *explainFlags) estimates() (estimates []explain.Estimate, notes []string, err error) {
 	if f.results == "" {
-		return nil, nil
+		return nil, nil, nil
 	}
 	measured, err := runs.Read(f.results)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	estimates := explain.Estimates(measured, f.count)
+	estimates, notes = explain.Estimates(measured, f.count)
 	if len(estimates) == 0 {
-		return nil, fmt.Errorf("%s holds no timed walk; `podproof run --suite scale` measures some", f.results)
+		return nil, nil, fmt.Errorf("%s: %s; `podproof run --suite scale` measures more", f.results, cmp.Or(strings.Join(notes, "; "), "it holds no timed walk"))
 	}
-	return estimates, nil
+	return estimates, notes, nil
 }
 
-// read gathers the objects. For a target in a cluster it also settles the namespace.
+// read gathers the objects. For a cluster it also settles the namespace of a target, and the flags of printed commands.
 func (f *explainFlags) read(command *cobra.Command, targets []objects.Target) (*objects.Set, error) {
 	if len(f.files) > 0 {
 		return objects.FromFiles(f.files, command.InOrStdin(), f.namespace)
@@ -147,6 +154,13 @@ func (f *explainFlags) read(command *cobra.Command, targets []objects.Target) (*
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	if f.kubeconfig != "" {
+		f.options.ClusterFlags = []string{"--kubeconfig", f.kubeconfig}
+	}
+	// The current context is named too, since it may be another by the time that a printed command is run.
+	if raw, err := loader.RawConfig(); err == nil && cmp.Or(f.context, raw.CurrentContext) != "" {
+		f.options.ClusterFlags = append(f.options.ClusterFlags, "--context", cmp.Or(f.context, raw.CurrentContext))
 	}
 	set, err := objects.FromCluster(command.Context(), config, f.namespace, targets)
 	if _, absent := errors.AsType[objects.NotFoundError](err); absent {

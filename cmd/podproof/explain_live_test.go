@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"regexp"
 	"testing"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
@@ -71,7 +69,7 @@ func (l clusterLender) Run(_ context.Context, env cases.Env, _ []string, _ func(
 type ward struct {
 	cases.Env
 	namespace, image string
-	// reader is a kubeconfig with the role of the manual, and no other.
+	// reader is a kubeconfig with the roles of the manual, and no other. It gets the second only for the long walk.
 	reader string
 }
 
@@ -83,20 +81,20 @@ func newWard(t *testing.T, env cases.Env, dir string) ward {
 	w.image, err = w.Cluster.Image(cluster.RoleShell)
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 
-	manual, err := os.ReadFile("../../docs/explain.md")
-	g.Expect(err).NotTo(gomega.HaveOccurred())
-	role := &rbacv1.ClusterRole{}
-	g.Expect(yaml.UnmarshalStrict(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(manual)[1], role)).To(gomega.Succeed())
-	g.Expect(role.Rules).To(gomega.HaveEach(gomega.HaveField("Verbs", gomega.HaveEach(gomega.BeElementOf("get", "list")))))
-	g.Expect(w.Cluster.Create(ctx, role, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: role.Name},
-		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
-		Subjects:   []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: w.namespace, Name: "default"}},
-	})).To(gomega.Succeed())
+	role, _ := manualRoles(t)
+	w.grant(t, role)
 	token, err := w.Cluster.API.CoreV1().ServiceAccounts(w.namespace).CreateToken(ctx, "default", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	g.Expect(os.Rename(kubeconfigFor(t, w.Cluster.Resources().GetConfig(), token.Status.Token), w.reader)).To(gomega.Succeed())
 	return w
+}
+
+func (w ward) grant(t *testing.T, role *rbacv1.ClusterRole) {
+	gomega.NewWithT(t).Expect(w.Cluster.Create(t.Context(), role, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: role.Name},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
+		Subjects:   []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: w.namespace, Name: "default"}},
+	})).To(gomega.Succeed())
 }
 
 // run gives the standard output of an explain that succeeds.
@@ -121,7 +119,8 @@ func (w ward) await(t *testing.T, target string, verdict explain.Verdict, cause 
 	g.Eventually(func(g gomega.Gomega) {
 		answer = w.answer(t, g, target)
 		g.Expect(answer.Pods[0].Diagnoses).To(gomega.ConsistOf(gomega.And(gomega.HaveField("Verdict", verdict), gomega.HaveField("Cause", cause))))
-		g.Expect(answer.Notes).To(gomega.BeEmpty(), "the role must be enough")
+		g.Expect(answer.Incomplete).To(gomega.BeFalse(), "the role must be enough")
+		g.Expect(answer.Notes).To(gomega.Or(gomega.BeEmpty(), gomega.ConsistOf(gomega.ContainSubstring("nodes/proxy"))))
 	}, 90*time.Second, time.Second).Should(gomega.Succeed())
 	began := time.Now()
 	text := w.run(t, g, target)

@@ -1,18 +1,24 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/onsi/gomega"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/yaml"
 
 	"github.com/podproof/podproof/internal/explain"
 	"github.com/podproof/podproof/suites"
@@ -89,13 +95,97 @@ func TestEstimatesScaleTheUsersMeasurements(t *testing.T) {
 		return answer.Estimates
 	}
 	few, many := estimate("1000"), estimate("5000000")
-	g.Expect(few).To(gomega.ContainElement(gomega.HaveField("Series", "local")))
-	for i := range few {
-		g.Expect(few[i].Seconds).To(gomega.BeNumerically(">", 0))
-		g.Expect(many[i].Seconds / few[i].Seconds).To(gomega.BeNumerically("~", 5000, 0.01))
-	}
+	g.Expect(len(few)).To(gomega.BeNumerically(">", 1))
+	// The other series have too few rungs to extrapolate from.
+	g.Expect(many).To(gomega.ConsistOf(gomega.HaveField("Series", "local")))
+	g.Expect(few).To(gomega.ContainElement(gomega.And(
+		gomega.HaveField("Series", "local"), gomega.HaveField("Seconds", gomega.And(gomega.BeNumerically(">", 0), gomega.BeNumerically("~", many[0].Seconds/5000, 1e-6))))))
 	_, stdout, _ := podproof(t, suites.All, "explain", "-f", shopFile, "--results", measuredWalks, "--files", "5000000")
 	g.Expect(stdout).To(gomega.MatchRegexp(`(?m)^  local on .* extrapolated from \d+ walks`))
+	g.Expect(stdout).To(gomega.MatchRegexp(`(?m)^note: no estimate from csi-nfs.* it has 1 rung,`))
+}
+
+// clusterWith serves a deployment with a walked volume, or none, and refuses to list one resource.
+func clusterWith(t *testing.T, exposed bool, forbidden string) *rest.Config {
+	lists := map[string]string{"csidrivers": `"storage.k8s.io/v1", "kind": "CSIDriverList", "items": [{"metadata": {"name": "d"}, "spec": {"fsGroupPolicy": "File"}}]`}
+	if exposed {
+		lists["deployments"] = `"apps/v1", "kind": "DeploymentList", "items": [{"metadata": {"name": "web", "namespace": "shop"}, "spec": {"template": {"spec": {
+			"securityContext": {"fsGroup": 1}, "containers": [{"volumeMounts": [{"name": "v"}]}], "volumes": [{"name": "v", "csi": {"driver": "d"}}]}}}}]`
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		resource := path.Base(r.URL.Path)
+		if resource == forbidden {
+			http.Error(w, "no, with token=hunter2", http.StatusForbidden)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"apiVersion": %s}`, cmp.Or(lists[resource], `"v1", "kind": "PodList", "items": []`))
+	}))
+	t.Cleanup(server.Close)
+	return &rest.Config{Host: server.URL}
+}
+
+func TestPrintedCommandsNameTheClusterThatWasRead(t *testing.T) {
+	g, kubeconfig := gomega.NewWithT(t), filepath.Join(t.TempDir(), "my $config")
+	config, err := clientcmd.LoadFromFile(kubeconfigFor(t, clusterWith(t, true, ""), ""))
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	config.Contexts["it's prod"] = config.Contexts["test"]
+	g.Expect(clientcmd.WriteToFile(*config, kubeconfig)).To(gomega.Succeed())
+	printed := func(args ...string) string {
+		code, stdout, stderr := podproof(t, suites.All, append([]string{"explain"}, args...)...)
+		g.Expect(code).To(gomega.Equal(0), stderr)
+		return stdout
+	}
+	flags := "--kubeconfig '" + kubeconfig + `' --context 'it'"'"'s prod'`
+	g.Expect(printed("deploy/web", "--kubeconfig", kubeconfig, "--context", "it's prod")).To(gomega.ContainSubstring("kubectl " + flags + " patch deployment/web -n shop"))
+	g.Expect(printed("-A", "--kubeconfig", kubeconfig, "--context", "it's prod")).To(gomega.ContainSubstring("-n NAMESPACE " + flags))
+	t.Setenv("KUBECONFIG", kubeconfig)
+	g.Expect(printed("deploy/web")).To(gomega.ContainSubstring("kubectl --context test patch"))
+}
+
+func TestAnEmptyAnswerExitsZeroOnlyIfAllWasRead(t *testing.T) {
+	g := gomega.NewWithT(t)
+	all := func(exposed bool, forbidden string, args ...string) (int, string) {
+		code, stdout, stderr := podproof(t, suites.All, append([]string{"explain", "-A", "--kubeconfig", kubeconfigFor(t, clusterWith(t, exposed, forbidden), "")}, args...)...)
+		g.Expect(stderr).NotTo(gomega.ContainSubstring("hunter2"))
+		return code, stdout
+	}
+	code, stdout := all(false, "")
+	g.Expect(code).To(gomega.Equal(0))
+	g.Expect(stdout).To(gomega.HavePrefix("0 workloads exposed"))
+	code, stdout = all(false, "cronjobs", "-o", "json")
+	g.Expect(code).To(gomega.Equal(3))
+	g.Expect(stdout).To(gomega.MatchJSON(`{"pods": [], "notes": ["the account may not read cronjobs"], "incomplete": true}`))
+	code, _ = all(true, "cronjobs")
+	g.Expect(code).To(gomega.Equal(0))
+	code, _ = all(true, "pods")
+	g.Expect(code).To(gomega.Equal(3))
+
+	rollout := filepath.Join(t.TempDir(), "rollout.yaml")
+	g.Expect(os.WriteFile(rollout, []byte("apiVersion: argoproj.io/v1alpha1\nkind: Rollout\nmetadata: {name: web}\n"+
+		"spec: {template: {spec: {securityContext: {fsGroup: 1}, containers: []}}}\n"), 0o644)).To(gomega.Succeed())
+	code, stdout, _ = podproof(t, suites.All, "explain", "-f", rollout)
+	g.Expect(code).To(gomega.Equal(2))
+	g.Expect(stdout).To(gomega.MatchRegexp(`(?s)^Nothing was explained.*Rollout`))
+}
+
+// manualRoles are the role of explain, and the one that adds the kubelet's metric.
+func manualRoles(t *testing.T) (usual, metric *rbacv1.ClusterRole) {
+	g := gomega.NewWithT(t)
+	manual, err := os.ReadFile("../../docs/explain.md")
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	blocks := regexp.MustCompile("(?s)```yaml\n(apiVersion: rbac.*?)```").FindAllSubmatch(manual, -1)
+	g.Expect(blocks).To(gomega.HaveLen(2))
+	g.Expect(yaml.UnmarshalStrict(blocks[0][1], &usual)).To(gomega.Succeed())
+	g.Expect(yaml.UnmarshalStrict(blocks[1][1], &metric)).To(gomega.Succeed())
+	return usual, metric
+}
+
+func TestTheManualsRoleOnlyReadsObjects(t *testing.T) {
+	usual, _ := manualRoles(t)
+	gomega.NewWithT(t).Expect(usual.Rules).To(gomega.HaveEach(gomega.And(
+		gomega.HaveField("Verbs", gomega.HaveEach(gomega.BeElementOf("get", "list"))),
+		gomega.HaveField("Resources", gomega.HaveEach(gomega.Not(gomega.MatchRegexp(`[/*]|secrets`)))))))
 }
 
 func TestExplainExitCodes(t *testing.T) {

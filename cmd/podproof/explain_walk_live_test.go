@@ -34,6 +34,8 @@ func (w ward) longWalk(t *testing.T) {
 		t.Skip("this kubelet sends no event for a walk")
 	}
 	g, ctx, volume := gomega.NewWithT(t), t.Context(), w.localVolume(t)
+	_, metric := manualRoles(t)
+	w.grant(t, metric)
 	w.onDisk(t, volume, `mkdir -p "$1"`, deepDirectory)
 	defer w.onDisk(t, volume, `cd "$1"; ls | xargs -r rm`, deepDirectory)
 	labels, spec := map[string]string{"app": "web"}, w.pod("", volume.Source).Spec

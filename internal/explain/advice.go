@@ -6,80 +6,70 @@ import (
 	"slices"
 	"strings"
 
-	"al.essio.dev/pkg/shellescape"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/podproof/podproof/framework/rules/ownership"
-	"github.com/podproof/podproof/internal/explain/objects"
 )
 
 // changesFor lists what would avoid the volume's walk, the smallest first.
-func changesFor(s subject, v *Volume) []Change {
+func (e *explainer) changesFor(s subject, v *Volume) []Change {
 	b := &v.backings[0]
-	if !v.walks() || !v.mayTakeLong() || b.startsEmpty {
+	switch {
+	case b.startsEmpty:
 		return nil
+	case v.walkedByDriver() != nil:
+		return e.driverWalkChanges(s, v)
+	case !v.walks() || !v.mayTakeLong():
+		return nil
+	}
+	// The change that has the patch says how an edit reaches the pods. If there is none, the others do.
+	edit := func(change Change) Change {
+		if v.Action == ownership.Walk {
+			return change
+		}
+		return e.editPods(s, change, "")
 	}
 	var changes []Change
 	if v.shared {
-		changes = append(changes, Change{
+		changes = append(changes, edit(Change{
 			What: "Give every workload on the claim the same fsGroup. Until then OnRootMismatch saves little.",
 			Risk: "The next start walks the whole volume once more, and shuts out the pods that still run with another group.",
-		})
+		}))
 	}
 	if undoesRoot(b) {
-		changes = append(changes, Change{
-			What: fmt.Sprintf("Take mountPermissions %s out of the class and the PV, or make it 2775. Until then OnRootMismatch saves nothing.", b.volume.MountPermissions),
-			Risk: "Neither object can be edited: make both anew, the PV with reclaim policy Retain. A pod without fsGroup may lose write access to the root.",
-		})
+		changes = append(changes, e.changeAttribute(s, v, undoesRoot, Change{
+			What: fmt.Sprintf("Take mountPermissions %s out of the volume's attributes, or make it 2775. Until then OnRootMismatch saves nothing.", b.volume.MountPermissions),
+			Risk: "A pod without fsGroup may lose write access to the root.",
+		}))
 	}
 	if v.Action == ownership.Walk {
-		changes = append(changes, onRootMismatch(s))
+		changes = append(changes, e.editPods(s, Change{What: "Set fsGroupChangePolicy: OnRootMismatch in the pod's securityContext.", Risk: onRootMismatchRisk},
+			`{"securityContext":{"fsGroupChangePolicy":"OnRootMismatch"}}`))
 	}
 	mounts, _ := usesOf(s.Spec, v.Name)
-	if b.claim != nil && !slices.ContainsFunc(mounts, func(mount corev1.VolumeMount) bool { return !mount.ReadOnly }) {
-		changes = append(changes, Change{
+	if b.claim != nil && !b.ephemeral && !slices.ContainsFunc(mounts, func(mount corev1.VolumeMount) bool { return !mount.ReadOnly }) {
+		changes = append(changes, edit(Change{
 			What: "Set readOnly: true on the volume's persistentVolumeClaim. Every volumeMount has it already, but there it does not stop the walk.",
 			Risk: "The files must be readable by the pod as they are.",
-		})
+		}))
 	}
-	if b.driver != "" && (v.Action == ownership.Walk || len(changes) > 0) {
+	// A new disk belongs to root, and only fsGroup opens it. Any driver but one for NFS may serve disks, whatever this volume is.
+	if b.isNFS() && (v.Action == ownership.Walk || len(changes) > 0) {
 		changes = append(changes, policyNone(s, b.driver))
 	}
 	return changes
 }
 
+const onRootMismatchRisk = "It helps only after one whole walk, and only while the root keeps its group, setgid and 0770. " +
+	"Files that arrive with another group are no longer repaired."
+
+func (b *backing) isNFS() bool { return strings.Contains(b.driver, "nfs") }
+
 // undoesRoot reports whether the driver gives the root, at every mount, a mode that OnRootMismatch does not accept.
 func undoesRoot(b *backing) bool {
 	mode := b.volume.MountPermissions
 	return mode != 0 && !ownership.RootMatch(ownership.Entry{Kind: ownership.Directory, Mode: mode}, 0)
-}
-
-func onRootMismatch(s subject) Change {
-	change := Change{
-		What: "Set fsGroupChangePolicy: OnRootMismatch in the pod's securityContext.",
-		Risk: "It helps only after one whole walk, and only while the root keeps its group, setgid and 0770. " +
-			"Files that arrive with another group are no longer repaired.",
-	}
-	// The settings of these two cannot be edited.
-	owner := s.Top()
-	if owner.Kind == objects.Pod || owner.Kind == objects.Job {
-		change.What += fmt.Sprintf(" That takes a new %s.", owner.Kind.Word())
-		return change
-	}
-	patch := `{"securityContext":{"fsGroupChangePolicy":"OnRootMismatch"}}`
-	for _, key := range slices.Backward(owner.Kind.SpecPath()) {
-		patch = fmt.Sprintf(`{%q:%s}`, key, patch)
-	}
-	words := []string{"kubectl", "patch", owner.Target().String(), "-p", patch}
-	if owner.Namespace != "" {
-		words = slices.Insert(words, 3, "-n", owner.Namespace)
-	}
-	change.Command = shellescape.QuoteCommand(words)
-	if slices.Contains([]objects.Kind{objects.Deployment, objects.StatefulSet, objects.DaemonSet}, owner.Kind) {
-		change.Risk += " The edit replaces the pods, so let a walk under way finish first."
-	}
-	return change
 }
 
 func policyNone(s subject, driver string) Change {
@@ -113,7 +103,7 @@ func (e *explainer) volumeWarnings(s subject, v *Volume) []string {
 	if mounts, _ := usesOf(s.Spec, v.Name); !slices.ContainsFunc(mounts, func(m corev1.VolumeMount) bool { return m.SubPath == "" && m.SubPathExpr == "" }) {
 		warnings = append(warnings, "subPath does not narrow the walk: it covers the whole volume.")
 	}
-	if strings.Contains(b.driver, "nfs") {
+	if b.isNFS() {
 		warnings = append(warnings, "If the export has root_squash, the walk takes its time and changes nothing, without an error.")
 	}
 	return warnings

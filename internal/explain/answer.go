@@ -11,7 +11,13 @@ import (
 type Answer struct {
 	Pods      []Pod      `json:"pods"`
 	Estimates []Estimate `json:"estimates,omitempty"`
-	Notes     []string   `json:"notes,omitempty"`
+	// Warnings are filled with ExposedOnly, from all workloads, so that one which is left out loses none.
+	Warnings []string `json:"warnings,omitempty"`
+	Notes    []string `json:"notes,omitempty"`
+	// Incomplete is true if something was not read. Notes say what.
+	Incomplete bool `json:"incomplete,omitempty"`
+
+	clusterFlags []string
 }
 
 // Pod is one pod, or the template of one workload.
@@ -25,6 +31,9 @@ type Pod struct {
 	Diagnoses []Diagnosis `json:"diagnoses,omitempty"`
 	Volumes   []Volume    `json:"volumes"`
 	Warnings  []string    `json:"warnings,omitempty"`
+
+	// stray is one of the workload's pods that is exposed, though its template is not.
+	stray *objects.Workload
 }
 
 // Volume says what the kubelet does about one volume's ownership.
@@ -65,7 +74,9 @@ type Modes struct {
 type Change struct {
 	What    string `json:"what"`
 	Command string `json:"command,omitempty"`
-	Risk    string `json:"risk"`
+	// Then are the steps that follow the command, in their order.
+	Then []string `json:"then,omitempty"`
+	Risk string   `json:"risk"`
 }
 
 // Verdict says whether fsGroup holds a pod up.
@@ -76,6 +87,8 @@ const (
 	FSGroup    Verdict = "fsgroup"
 	NotFSGroup Verdict = "not-fsgroup"
 	CannotTell Verdict = "cannot-tell"
+	// NotStarted is for a pod that waits for nothing, and yet does not run.
+	NotStarted Verdict = "not-started"
 	// Started is for a pod that was asked about by name and shows no delay.
 	Started Verdict = "started"
 )
@@ -87,6 +100,7 @@ type Cause string
 const (
 	CauseWalk          Cause = "walk"
 	CauseWalkFails     Cause = "walk-fails"
+	CauseDriverWalk    Cause = "driver-walk"
 	CauseScheduling    Cause = "scheduling"
 	CauseClaim         Cause = "unbound-claim"
 	CauseNode          Cause = "node"
@@ -98,6 +112,9 @@ const (
 	CauseChown         Cause = "chown-init-container"
 	CauseInitContainer Cause = "init-container"
 	CauseContainer     Cause = "container"
+	CauseCrash         Cause = "crash"
+	CauseDenied        Cause = "permission-denied"
+	CauseRejected      Cause = "rejected"
 )
 
 // Diagnosis says why one pod is, or was, slow to start.

@@ -26,6 +26,10 @@ type backing struct {
 	volume ownership.Volume
 	// claim is nil unless the claim exists.
 	claim *corev1.PersistentVolumeClaim
+	// pv is nil unless the PV exists.
+	pv *corev1.PersistentVolume
+	// attributes are what the CSI driver is told: a PV's or an inline volume's attributes, or a class's parameters.
+	attributes map[string]string
 	// directory is the last name of the volume's directory on the node: the PV's, or else the pod's for it.
 	directory string
 	// via lists the objects on the way from the pod to the plugin.
@@ -34,8 +38,8 @@ type backing struct {
 	// fsTypeOpen is true if a provisioner has yet to choose, and class names its StorageClass.
 	fsTypeOpen bool
 	class      string
-	// startsEmpty is true of an ephemeral volume that has no data source.
-	startsEmpty bool
+	// ephemeral is true if the claim ends with its pod, and startsEmpty if it also has no data source.
+	ephemeral, startsEmpty bool
 	// missing, if set, is the object at which the way ends, and because says why it is needed.
 	missing, because string
 	assumptions      []string
@@ -96,7 +100,8 @@ func (e *explainer) backingsOf(w *objects.Workload, volume *corev1.Volume) []bac
 		return []backing{inline(volume, w.Namespace)}
 	}
 	start := backing{volume: ownership.Volume{ReadOnly: volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ReadOnly}}
-	start.startsEmpty = volume.Ephemeral != nil && template.Spec.DataSource == nil && template.Spec.DataSourceRef == nil
+	start.ephemeral = volume.Ephemeral != nil
+	start.startsEmpty = start.ephemeral && template != nil && template.Spec.DataSource == nil && template.Spec.DataSourceRef == nil
 	var backings []backing
 	for _, name := range names {
 		if claim := e.binder.claim(objects.Key{Namespace: w.Namespace, Name: name}); claim != nil {
@@ -152,7 +157,7 @@ func (b backing) withoutPV(because string) backing {
 
 func ofPV(b backing, pv *corev1.PersistentVolume) backing {
 	b = b.through("PV %s", pv.Name)
-	b.directory = pv.Name
+	b.pv, b.directory = pv, pv.Name
 	if pv.Spec.PortworxVolume == nil && migration.IsPVMigratable(pv) {
 		if migrated, err := migration.TranslateInTreePVToCSI(logr.Discard(), pv); err == nil {
 			b, pv = b.through("in-tree %s", sourceName(pv.Spec.PersistentVolumeSource)), migrated
@@ -182,7 +187,7 @@ func (b backing) ofSource(pv *corev1.PersistentVolumeSpec) backing {
 }
 
 func (b backing) ofDriver(driver, fsType string, attributes map[string]string) backing {
-	b.volume.Plugin, b.driver, b.volume.FSType = ownership.CSI, driver, fsType
+	b.volume.Plugin, b.driver, b.volume.FSType, b.attributes = ownership.CSI, driver, fsType, attributes
 	// A value that is no mode fails the mount, which the pod's events then say.
 	_ = b.volume.MountPermissions.UnmarshalText([]byte(parameter(attributes, "mountPermissions")))
 	return b

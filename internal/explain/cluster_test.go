@@ -38,7 +38,7 @@ storage_operation_duration_seconds_count{operation_name="volume_apply_access_con
 	answer = server.explain(t, explain.Options{}, "shop", web0)
 	g.Expect(brief(answer.Pods[0].Volumes[0])).To(gomega.Equal("unknown missing-object CSIDriver disk.csi.test"))
 	g.Expect(answer.Pods[0].Volumes[0].Why).To(gomega.ContainSubstring("not readable by this account"))
-	g.Expect(answer.Notes).To(gomega.ConsistOf(gomega.HaveSuffix("may not get nodes/proxy"), gomega.HaveSuffix("may not read csidrivers, nodes")))
+	g.Expect(answer.Notes).To(gomega.ConsistOf(gomega.MatchRegexp("was not read.* allow the account get on nodes/proxy"), gomega.HaveSuffix("may not read csidrivers, nodes")))
 
 	server.forbidden = []string{"Pod"}
 	_, err := server.read(t, "shop", web0)

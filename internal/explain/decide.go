@@ -62,6 +62,9 @@ func (e *explainer) volumes(s subject) []Volume {
 			}
 		}
 		v.Action, v.Rule, v.Why, v.Missing = o.Action, o.Rule, o.why, o.missing
+		if b := v.walkedByDriver(); b != nil {
+			v.Why = describeDriverWalk(b)
+		}
 		if s.settings.FSGroup != nil {
 			v.Assumptions = append(slices.Clip(backings[0].assumptions), e.pluginAssumptions(&v, walking)...)
 		}
@@ -76,7 +79,7 @@ func (e *explainer) pluginAssumptions(v *Volume, walking bool) []string {
 		return []string{"The driver has VOLUME_MOUNT_GROUP, as its current releases do by default."}
 	case v.Rule == ownership.LocalWalked && !walking:
 		return []string{"No other pod on the node has it mounted at that moment. If one has, as in a rolling update, it is not walked."}
-	case v.walks() && !walking && driver != "" && driver != nfsDriver:
+	case (v.walks() || v.Action == ownership.None) && strings.HasPrefix(string(v.Rule), "csi-") && !walking && driver != nfsDriver:
 		return []string{fmt.Sprintf("The driver lacks VOLUME_MOUNT_GROUP, which no object shows. If it has it, add --mount-group %s.", driver)}
 	}
 	return nil
@@ -165,7 +168,8 @@ func (e *explainer) decide(s subject, b *backing) outcome {
 			}
 		}
 	}
-	switch decision := try(0, 0, 0); {
+	// An fsType that is yet to be chosen cannot be named as a cause.
+	switch decision := try(0, len(fsTypes)-1, 0); {
 	case byPolicy:
 		lacking := e.absent(*b, objects.Driver, b.driver)
 		return unknown(ruleMissing, lacking.because+", and its fsGroupPolicy decides", lacking.missing)
@@ -179,7 +183,33 @@ func (e *explainer) decide(s subject, b *backing) outcome {
 	case decision.Action == ownership.Unknown:
 		return unknown(ruleUnknownType, fmt.Sprintf("there is no rule for %s volumes", volume.Plugin))
 	default:
-		return outcome{Decision: decision, why: e.why(decision, b, holder)}
+		why := e.why(decision, b, holder)
+		if len(policies) == 1 {
+			why += furtherCauses(kubelets[len(kubelets)-1], s.settings, volume)
+		}
+		return outcome{Decision: decision, why: why}
+	}
+}
+
+// furtherCauses takes away one reason after another for which the volume is left alone, and names those that appear.
+func furtherCauses(kubelet *version.Version, pod ownership.Pod, volume ownership.Volume) (sentences string) {
+	for {
+		var remedy string
+		switch ownership.Decide(kubelet, pod, volume).Rule {
+		case ownership.LocalInUse:
+			volume.InUse, remedy = false, "Ending that pod"
+		case ownership.PolicyNone:
+			volume.Policy, remedy = storagev1.FileFSGroupPolicy, "Another policy"
+		case ownership.ReadOnlySource:
+			volume.ReadOnly, remedy = false, "Dropping readOnly"
+		case ownership.PolicyNoFSType:
+			volume.FSType, remedy = "ext4", "Setting an fsType"
+		default:
+			return sentences
+		}
+		if next := ownership.Decide(kubelet, pod, volume); next.Action == ownership.None {
+			sentences += fmt.Sprintf(" %s would not help: %s", remedy, next.Rule.Statement())
+		}
 	}
 }
 

@@ -37,9 +37,9 @@ func (e *explainer) diagnose(pod *corev1.Pod) (Diagnosis, bool) {
 		return Diagnosis{}, false
 	}
 	p := patient{e, pod, e.Events(pod)}
-	stages := []func() finding{p.containers, p.afterwards}
+	stages := []func() finding{p.containers, p.crashes, p.afterwards}
 	if waits(pod) {
-		stages = []func() finding{p.placement, p.containers, p.sandbox, p.volumeStage}
+		stages = []func() finding{p.placement, p.crashes, p.containers, p.sandbox, p.volumeStage}
 	}
 	for _, stage := range stages {
 		d := stage()
@@ -47,7 +47,7 @@ func (e *explainer) diagnose(pod *corev1.Pod) (Diagnosis, bool) {
 			continue
 		}
 		d.Pod = pod.Name
-		if walk := p.events.lastOf(eventProgress); walk != nil && d.Verdict == NotFSGroup {
+		if walk := p.events.lastOf(eventProgress); walk != nil && (d.Verdict == NotFSGroup || d.Verdict == NotStarted) {
 			d.Detail += " Before that, a walk for fsGroup took over 30 s."
 			d.Evidence = append(d.Evidence, e.quote(walk))
 		}

@@ -1,6 +1,7 @@
 package explain_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,6 +56,20 @@ func TestDiagnoses(t *testing.T) {
 	another := func(document string) string {
 		return strings.NewReplacer("web-0", "web-1", "u1", "u2").Replace(document)
 	}
+	// staging is a pod whose driver has answered so, on a volume of the driver with the attributes.
+	staging := func(driver, attributes string, answers ...string) []string {
+		documents := []string{stuck, bound, drivenPV(driver, attributes), node("v1.34.3", `volumesAttached: [{name: "kubernetes.io/csi/`+driver+`^h1"}]`)}
+		for i, answer := range answers {
+			documents = append(documents, event(float64(len(answers)-i), "FailedMount", `MountVolume.MountDevice failed for volume "pv1" : rpc error: code = `+answer))
+		}
+		return documents
+	}
+	const timeout, busy = "DeadlineExceeded desc = context deadline exceeded", "Aborted desc = An operation with the given Volume ID h1 already exists"
+	crashing := func(state, message string) string {
+		return strings.Replace(pending(placed, fmt.Sprintf(
+			"containerStatuses: [{name: app, restartCount: 4, state: {%s}, lastState: {terminated: {exitCode: 1, message: %q}}}]", state, message)), "Pending", "Running", 1)
+	}
+	const backOff = "waiting: {reason: CrashLoopBackOff}"
 	for _, c := range []struct {
 		name, want, detail string
 		documents          []string
@@ -72,6 +87,21 @@ func TestDiagnoses(t *testing.T) {
 		{"no PV", "cannot-tell", "PersistentVolume pv1 does not exist", []string{stuck, recent, bound}},
 		{"nothing to walk", "not-fsgroup", "walks none", []string{stuck, recent, bound, pv(rwx, "nfs: {}")}},
 		{"delegated", "cannot-tell", "applies the group itself", []string{pending(grouped+", nodeName: n1, "+mounting+", volumes: [{name: data, csi: {driver: smb.csi.k8s.io}}]", ""), recent}},
+		{"Azure Blob walks", "fsgroup driver-walk", "driver walks volume data", staging(blob, "protocol: nfs", timeout, busy)},
+		{"Azure Files walks", "fsgroup driver-walk", "driver walks volume data", staging("file.csi.azure.com", "Protocol: nfs", timeout)},
+		{"its walk fails", "fsgroup walk-fails", "breaks off", staging(blob, "protocol: nfs", "Internal desc = SetVolumeOwnership with volume(h1) on /d failed")},
+		{"its mount fails", "not-fsgroup mount", "A mount fails", staging(blob, "protocol: nfs", timeout, "Internal desc = access denied by server")},
+		{"it is told not to walk", "not-fsgroup mount", "A mount fails", staging(blob, "protocol: nfs, fsGroupChangePolicy: None", timeout)},
+		{"it does not walk blobfuse", "not-fsgroup mount", "A mount fails", staging(blob, "protocol: fuse2", timeout)},
+		{"a timeout and no PV", "cannot-tell", "in doubt", []string{stuck, recent, bound, event(1, "FailedMount", `MountDevice failed for volume "pv1" : `+timeout)}},
+		{"a crash loop", "not-started crash", "app keeps crashing", on(crashing(backOff, "no database"))},
+		{"between two crashes", "not-started crash", "app keeps crashing", on(crashing("running: {}", ""))},
+		{"denied on the volume", "not-started permission-denied", `"permission denied" on volume data`, on(crashing(backOff, "up\nmkdir '/data/db': Permission denied\n"))},
+		{"denied elsewhere", "not-started crash", "app keeps crashing", on(crashing(backOff, "open /database/x: permission denied"))},
+		{"recovered", "started", "Running", on(strings.Replace(crashing("running: {}", "/data: permission denied"), "restartCount", "ready: true, restartCount", 1))},
+		{"an init container is denied", "not-started permission-denied", "fix has failed", on(initialising("migrate", "volumeMounts: [{name: data, mountPath: /d}]",
+			`state: {terminated: {exitCode: 1, message: "chown /d: operation not permitted"}}`))},
+		{"rejected by the kubelet", "not-started rejected", "no container", on(strings.Replace(pending(placed, "reason: OutOfcpu"), "Pending", "Failed", 1))},
 		{"an attach that fails", "not-fsgroup attach", "attach of volume data", append(slices.Clone(attaching), recent, failedAttach)},
 		{"one that hangs", "not-fsgroup attach", "waiting to attach", append(slices.Clone(attaching), recent)},
 		{"one that succeeded later", "cannot-tell", "would report one", append(slices.Clone(attaching), attached, failedAttach, event(1, "SuccessfulAttachVolume", `Attach succeeded for volume "pv1"`))},
@@ -117,4 +147,28 @@ func TestFilesWithoutEventsCannotTell(t *testing.T) {
 	g.Expect(answer.Diagnoses).To(gomega.ConsistOf(gomega.HaveField("Verdict", explain.FSGroup)))
 	g.Expect(brief(answer.Volumes[0])).To(gomega.Equal("walk progress-events"))
 	g.Expect(answer.Volumes[0].Evidence).To(gomega.ConsistOf(gomega.ContainSubstring("processed 2654670 files")))
+}
+
+func TestEvidenceHidesSecrets(t *testing.T) {
+	const said = `for volume "pv1" : -o password=by-pattern, from-pv, from-option, from-class, https://me:in-url@host`
+	volume := pv(rwx, "mountOptions: [pwd=from-option], csi: {driver: disk.csi.test, volumeAttributes: {accessKey: from-pv}}")
+	placed := usual + ", nodeName: n1"
+	for name, documents := range map[string][]string{
+		"an event":      {pending(placed, ""), event(1, "FailedMount", said)},
+		"a walk":        {pending(placed, ""), event(1, "FailedMount", "applyFSGroup failed "+said)},
+		"a container":   {pending(placed, waiting("CreateContainerError", said))},
+		"the scheduler": {pending(usual, fmt.Sprintf("conditions: [{type: PodScheduled, message: %q}]", said))},
+		"a node":        {pending(placed, ""), node("v1.34.3", fmt.Sprintf("conditions: [{type: Ready, status: Unknown, message: %q}]", said))},
+		"a crash":       {pending(placed, fmt.Sprintf("containerStatuses: [{name: app, state: {terminated: {exitCode: 1, message: %q}}}]", "/data: permission denied "+said))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := gomega.NewWithT(t)
+			answer := fromFiles(t, explain.Options{}, append(documents, bound, volume, fileDriver, class("disk.csi.test", "restuserkey: from-class"))...)
+			var text strings.Builder
+			g.Expect(answer.Write(&text)).To(gomega.Succeed())
+			encoded, err := json.Marshal(answer)
+			g.Expect([]string{text.String(), string(encoded)}, err).To(gomega.HaveEach(gomega.And(
+				gomega.ContainSubstring("password=[redacted]"), gomega.Not(gomega.MatchRegexp("by-pattern|from-|in-url")))))
+		})
+	}
 }

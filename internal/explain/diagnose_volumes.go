@@ -29,7 +29,7 @@ func (p patient) volumeStage() finding {
 	if unbound := p.unboundClaim(); unbound != "" {
 		return notFSGroup(CauseClaim, fmt.Sprintf("The kubelet cannot mount yet: %s.", unbound))
 	}
-	if d := cmp.Or(p.walk(volumes), p.attach(volumes), p.mount(), p.queue(volumes)); d != nil {
+	if d := cmp.Or(p.walk(volumes), p.driverWalk(volumes), p.attach(volumes), p.mount(volumes), p.queue(volumes)); d != nil {
 		return d
 	}
 	return p.silence(volumes)
@@ -69,7 +69,12 @@ func (p patient) walk(volumes []Volume) finding {
 		return d
 	}
 	d.Detail = fmt.Sprintf("The kubelet is walking %s%s. Let it finish: the root is changed last, so a new pod would start over.", volumeIn(event, volumes), p.waited())
-	if other := cmp.Or(p.attach(volumes), p.mount()); other != nil {
+	return p.besides(d, volumes)
+}
+
+// besides adds what holds the pod up as well as a walk.
+func (p patient) besides(d finding, volumes []Volume) finding {
+	if other := cmp.Or(p.attach(volumes), p.mount(volumes)); other != nil {
 		d.Detail += " Besides: " + other.Detail
 		d.Evidence = append(d.Evidence, other.Evidence...)
 	}
@@ -127,12 +132,13 @@ func (p patient) attachmentOf(v *Volume) string {
 	return fmt.Sprintf("kubernetes.io/csi/%s^%s", pv.Spec.CSI.Driver, pv.Spec.CSI.VolumeHandle)
 }
 
-func (p patient) mount() finding {
+func (p patient) mount(volumes []Volume) finding {
 	event := p.current(func(event *corev1.Event) bool {
 		// Older kubelets report the end of their own two-minute wait, whatever the cause.
 		timedOut := strings.Contains(event.Message, "unmounted volumes") &&
 			(strings.Contains(event.Message, "timed out waiting") || strings.Contains(event.Message, "context deadline exceeded"))
-		return (event.Reason == eventFailedMount || event.Reason == eventFailedMap) && !timedOut && !showsWalk(event)
+		byDriver := slices.ContainsFunc(volumes, func(v Volume) bool { return v.mayBeDriversWalk(event) })
+		return (event.Reason == eventFailedMount || event.Reason == eventFailedMap) && !timedOut && !showsWalk(event) && !byDriver
 	})
 	if event == nil {
 		return nil
@@ -166,14 +172,18 @@ func (p patient) queue(volumes []Volume) finding {
 // silence is for a pod that waits for its volumes while nothing says why.
 func (p patient) silence(volumes []Volume) finding {
 	cannotTell := func(format string, args ...any) finding {
-		return &Diagnosis{Verdict: CannotTell, Detail: fmt.Sprintf(format, args...)}
+		d := &Diagnosis{Verdict: CannotTell, Detail: fmt.Sprintf(format, args...)}
+		if event := p.current(func(event *corev1.Event) bool { return event.Reason == eventFailedMount }); event != nil {
+			d.Evidence = []string{p.quote(event)}
+		}
+		return d
 	}
 	var suspects []string
 	for _, v := range volumes {
 		switch {
 		case v.Action == ownership.Unknown:
 			return cannotTell("The pod has not got past its volumes, and volume %s is in doubt. %s", v.Name, v.Why)
-		case v.mayTakeLong():
+		case v.walks() && v.mayTakeLong():
 			suspects = append(suspects, v.Name)
 		}
 	}

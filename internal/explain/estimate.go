@@ -1,6 +1,8 @@
 package explain
 
 import (
+	"fmt"
+
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/report"
 )
@@ -21,15 +23,23 @@ type Estimate struct {
 	MostFiles   int `json:"mostFiles"`
 }
 
+// fewestRungs is how many sizes it takes to see whether the time grows in step with the files.
+const fewestRungs = 3
+
 // Estimates scales each measured series to a number of files. Which series is like a given volume, only the user knows.
-func Estimates(runs []*results.Run, files int) []Estimate {
-	var estimates []Estimate
+// The notes name the series that are too short to extrapolate from.
+func Estimates(runs []*results.Run, files int) (estimates []Estimate, notes []string) {
 	for _, cost := range report.WalkCosts(runs...) {
+		if cost.Rungs < fewestRungs && (files < cost.FewestFiles || files > cost.MostFiles) {
+			notes = append(notes, fmt.Sprintf("no estimate from %s on %s: it has %s, and extrapolating takes %d",
+				cost.Series, cost.Kubernetes, count(cost.Rungs, "rung"), fewestRungs))
+			continue
+		}
 		estimates = append(estimates, Estimate{
 			Series: cost.Series, Kubernetes: cost.Kubernetes, Files: files, Seconds: cost.SecondsPerFile * float64(files),
 			LowSeconds: cost.Low * float64(files), HighSeconds: cost.High * float64(files),
 			Walks: cost.Walks, FewestFiles: cost.FewestFiles, MostFiles: cost.MostFiles,
 		})
 	}
-	return estimates
+	return estimates, notes
 }

@@ -23,6 +23,8 @@ type Options struct {
 	MountGroup []string
 	// ExposedOnly leaves out the workloads none of whose lasting volumes can be walked.
 	ExposedOnly bool
+	// ClusterFlags choose the cluster that was read, and go into every printed command.
+	ClusterFlags []string
 }
 
 type explainer struct {
@@ -41,18 +43,47 @@ func Explain(set *objects.Set, workloads []*objects.Workload, options Options) A
 	for name := range set.Nodes {
 		e.allKubelets = withMinor(e.allKubelets, e.kubeletOf(name))
 	}
-	answer := Answer{Pods: []Pod{}, Notes: slices.Clone(set.Notes)}
+	answer := Answer{Pods: []Pod{}, Notes: slices.Concat(set.Notes, set.Unmetered), Incomplete: len(set.Notes) > 0, clusterFlags: options.ClusterFlags}
 	for _, kubelet := range withMinor(e.allKubelets, options.Kubelet) {
 		if note := ownership.VersionNote(kubelet); note != "" {
 			answer.Notes = append(answer.Notes, note)
 		}
 	}
 	for _, w := range workloads {
-		if pod := e.explain(w); !options.ExposedOnly || pod.exposed() {
+		pod := e.explain(w)
+		if options.ExposedOnly {
+			answer.Warnings = append(answer.Warnings, pod.beyondRows()...)
+			if pod.stray != nil {
+				pod = e.explain(pod.stray)
+			}
+		}
+		if !options.ExposedOnly || pod.exposed() {
 			answer.Pods = append(answer.Pods, pod)
 		}
 	}
 	return answer
+}
+
+// beyondRows gives what needs attention and has no row among the exposed volumes.
+func (p *Pod) beyondRows() []string {
+	warnings := slices.Clone(p.Warnings)
+	for _, d := range p.Diagnoses {
+		if d.Cause == CauseDenied || d.Verdict == CannotTell && !p.exposed() {
+			warnings = append(warnings, fmt.Sprintf("pod %s: %s. %s", d.Pod, d.words(), d.Detail))
+			break
+		}
+	}
+	for _, v := range p.Volumes {
+		for _, warning := range v.Warnings {
+			if !v.exposed() {
+				warnings = append(warnings, fmt.Sprintf("volume %s: %s", v.Name, warning))
+			}
+		}
+	}
+	for i := range warnings {
+		warnings[i] = p.title() + ": " + warnings[i]
+	}
+	return warnings
 }
 
 // subject is a workload with the settings that its pods get.
@@ -79,7 +110,7 @@ func (e *explainer) explain(w *objects.Workload) Pod {
 		v.Modes, v.Evidence = modesOf(s, &w.Spec.Volumes[i], v), append(v.Evidence, e.meterEvidence(s, v)...)
 		v.Warnings = e.sharingWarnings(s, v)
 		v.shared = len(v.Warnings) > 0
-		v.Warnings, v.Changes = append(v.Warnings, e.volumeWarnings(s, v)...), changesFor(s, v)
+		v.Warnings, v.Changes = slices.Concat(v.Warnings, e.volumeWarnings(s, v), modeWarnings(&w.Spec.Volumes[i])), e.changesFor(s, v)
 	}
 	for _, live := range w.Pods {
 		if d, made := e.diagnose(live); made && (d.Verdict != Started || w.Kind == objects.Pod) {
@@ -88,10 +119,31 @@ func (e *explainer) explain(w *objects.Workload) Pod {
 	}
 	// What fsGroup does is the question, so it comes first.
 	slices.SortStableFunc(pod.Diagnoses, func(a, b Diagnosis) int {
-		order := []Verdict{FSGroup, CannotTell, NotFSGroup, Started}
+		order := []Verdict{FSGroup, CannotTell, NotStarted, NotFSGroup, Started}
 		return cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict))
 	})
+	if w.Kind != objects.Pod && !pod.exposed() {
+		if pod.stray = e.exposedPod(w); pod.stray != nil && warning == "" {
+			pod.Warnings = append(pod.Warnings, fmt.Sprintf("Pod %[1]s differs from the template, and may be walked; explain pod/%[1]s says why.", pod.stray.Name))
+		}
+	}
+	e.redact(&pod)
 	return pod
+}
+
+// exposedPod looks at the pods themselves: one may be from an older template, or have a volume that admission added.
+func (e *explainer) exposedPod(w *objects.Workload) *objects.Workload {
+	for _, pod := range w.Pods {
+		if settingsOf(&pod.Spec).FSGroup == nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+			continue
+		}
+		alone := objects.OfPod(pod)
+		alone.Owner = w.Top()
+		if s, _ := e.subjectOf(alone); slices.ContainsFunc(e.volumes(s), func(v Volume) bool { return v.mayTakeLong() }) {
+			return alone
+		}
+	}
+	return nil
 }
 
 // subjectOf also warns if the pods differ from their template, as where admission gives them an fsGroup.
@@ -197,7 +249,7 @@ func (v *Volume) exposed() bool {
 
 // mayTakeLong leaves out the volumes that the kubelet makes itself, which hold a few files.
 func (v *Volume) mayTakeLong() bool {
-	return v.Action == ownership.Unknown || v.walks() && !v.backings[0].madeByKubelet()
+	return v.Action == ownership.Unknown || v.walks() && !v.backings[0].madeByKubelet() || v.walkedByDriver() != nil
 }
 
 func (v *Volume) walks() bool {

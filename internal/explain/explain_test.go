@@ -47,7 +47,7 @@ func TestActionsFromFiles(t *testing.T) {
 		{"no class by choice", "unknown missing-object the PersistentVolume of claim files", []string{web, claim(`storageClassName: ""`), defaultClass, fileDriver}},
 		{"a class with an fsType", "walk csi-rwo", []string{web, claim(ofClass), class("disk.csi.test", "csi.storage.k8s.io/fstype: xfs"), defaultDriver}},
 		{"a class without", "unknown missing-object the PersistentVolume of claim files", []string{web, claim(ofClass), class("disk.csi.test", ""), defaultDriver}},
-		{"a shared claim on it", "none csi-no-fs-type", []string{web, claim("storageClassName: fast, accessModes: [ReadWriteMany]"), class("disk.csi.test", ""), defaultDriver}},
+		{"a shared claim on it", "none csi-shared-modes", []string{web, claim("storageClassName: fast, accessModes: [ReadWriteMany]"), class("disk.csi.test", ""), defaultDriver}},
 		{"csi-driver-nfs sets none", "none csi-no-fs-type", []string{web, claim(ofClass), class("nfs.csi.k8s.io", ""), strings.Replace(defaultDriver, "disk.csi.test", "nfs.csi.k8s.io", 1)}},
 		{"local-path", "none unmanaged-volume", []string{web, claim(ofClass), class("rancher.io/local-path", "")}},
 		{"another provisioner", "unknown missing-object the PersistentVolume of claim files", []string{web, claim(ofClass), class("example.com/nfs", "")}},
@@ -58,6 +58,8 @@ func TestActionsFromFiles(t *testing.T) {
 		{"on 1.31", "none csi-rwop", []string{web, bound, rwop, defaultDriver, node("v1.31.4-eks-1", "")}},
 		{"on 1.32", "walk csi-rwop", []string{web, bound, rwop, defaultDriver, node("v1.32.0+k3s1", "")}},
 		{"a known delegating driver", "delegated csi-mount-group", []string{with("csi: {driver: smb.csi.k8s.io}")}},
+		{"Mountpoint for S3", "delegated csi-mount-group", []string{with("csi: {driver: s3.csi.aws.com}")}},
+		{"Managed Lustre", "delegated csi-mount-group", []string{with("csi: {driver: lustre.csi.storage.gke.io}")}},
 		{"a migrated PV", "walk csi-rwo", []string{web, bound, pv(rwo, "awsElasticBlockStore: {volumeID: vol-1, fsType: ext4}"), strings.Replace(defaultDriver, "disk.csi.test", "ebs.csi.aws.com", 1)}},
 		{"a migrated inline volume", "unknown missing-object CSIDriver pd.csi.storage.gke.io", []string{with("gcePersistentDisk: {pdName: d}")}},
 		{"iscsi", "unknown unknown-volume-type", []string{with("iscsi: {}")}},
@@ -103,26 +105,63 @@ func TestModesOfVolumesThatTheKubeletMakes(t *testing.T) {
 	}))
 }
 
+func TestAModeWithoutItsZeroGetsAWarning(t *testing.T) {
+	for source, want := range map[string]string{
+		"secret: {defaultMode: 644}": `refuses mode 644.* write 0644 in YAML, or 420\.$`,
+		"projected: {sources: [{configMap: {items: [{path: a, mode: 755}]}}]}": `refuses mode 755.* 0755 in YAML, or 493\.$`,
+		"configMap: {defaultMode: 999}":                                        `refuses mode 999.* which is 0777\.$`,
+		"downwardAPI: {defaultMode: -1}":                                       `refuses mode -1.* which is 0777\.$`,
+		"secret: {defaultMode: 400}":                                           `^Mode 400 is read as decimal, which is 0620.* 0400 in YAML, or 256\.$`,
+		"secret: {defaultMode: 420}":                                           "",
+		"secret: {defaultMode: 0400}":                                          "",
+	} {
+		t.Run(source, func(t *testing.T) {
+			g, v := gomega.NewWithT(t), fromFiles(t, explain.Options{}, with(source)).Pods[0].Volumes[0]
+			g.Expect(v.Modes == nil).To(gomega.Equal(strings.HasPrefix(want, "refuses")), "a refused volume has no modes")
+			if want == "" {
+				g.Expect(v.Warnings).To(gomega.BeEmpty())
+			} else {
+				g.Expect(v.Warnings).To(gomega.ConsistOf(gomega.MatchRegexp(want)))
+			}
+		})
+	}
+}
+
+func TestEveryCauseOfALeftVolumeIsNamed(t *testing.T) {
+	g := gomega.NewWithT(t)
+	volume := func(documents ...string) explain.Volume {
+		return fromFiles(t, explain.Options{}, append(documents, bound, defaultDriver)...).Pods[0].Volumes[0]
+	}
+	web, readOnly := deployment("web", usual), with("persistentVolumeClaim: {claimName: files, readOnly: true}")
+	g.Expect(volume(web, csiPV(rwx, "")).Why).To(gomega.MatchRegexp(`without an fsType.* Setting an fsType would not help: .*only ReadWriteMany`))
+	g.Expect(volume(readOnly, csiPV(rwx, "")).Why).To(gomega.MatchRegexp(`marks readOnly.*without an fsType.*only ReadWriteMany`))
+	alone := volume(web, csiPV(rwo, ""))
+	g.Expect(alone.Why).NotTo(gomega.ContainSubstring("would not help"))
+	g.Expect(alone.Assumptions).To(gomega.ConsistOf(gomega.ContainSubstring("lacks VOLUME_MOUNT_GROUP")))
+}
+
 func TestChangesComeSmallestFirstWithTheirRisks(t *testing.T) {
 	change := func(what, risk string) gomega.OmegaMatcher {
 		return gomega.And(gomega.HaveField("What", gomega.ContainSubstring(what)), gomega.HaveField("Risk", gomega.MatchRegexp(risk)))
 	}
-	mismatch, none := change("OnRootMismatch in", "only after one whole walk.*setgid"), change("None on CSIDriver disk.csi.test", "all of the driver's volumes")
+	mismatch, none := change("OnRootMismatch in", "only after one whole walk.*setgid"), change("None on CSIDriver nfs.csi.k8s.io", "all of the driver's volumes")
 	readOnly := strings.Replace(usual, "mountPath: /data", "readOnly: true", 1)
 	skipping := deployment("web", onMismatch+", "+mounting+", "+onClaim)
 	for name, c := range map[string]struct {
 		documents []string
 		want      gomega.OmegaMatcher
 	}{
-		"Always":             {[]string{deployment("web", usual), csiPV(rwx, "")}, gomega.HaveExactElements(mismatch, none)},
+		"Always": {[]string{deployment("web", usual), nfsPV("")}, gomega.HaveExactElements(mismatch, none)},
+		"a disk": {[]string{deployment("web", usual), csiPV(rwo, "fsType: ext4")}, gomega.HaveExactElements(mismatch)},
+		"a share of a driver that may serve disks": {[]string{deployment("web", usual), csiPV(rwx, "")}, gomega.HaveExactElements(mismatch)},
 		"local":              {[]string{deployment("web", usual), pv(rwo, "local: {}")}, gomega.HaveExactElements(mismatch)},
-		"read-only mounts":   {[]string{deployment("web", readOnly), csiPV(rwx, "")}, gomega.HaveExactElements(mismatch, change("readOnly: true", "readable"), none)},
+		"read-only mounts":   {[]string{deployment("web", readOnly), nfsPV("")}, gomega.HaveExactElements(mismatch, change("readOnly: true", "readable"), none)},
 		"OnRootMismatch":     {[]string{skipping, csiPV(rwx, `volumeAttributes: {mountPermissions: "2775"}`)}, gomega.BeEmpty()},
-		"the root is undone": {[]string{skipping, csiPV(rwx, `volumeAttributes: {mountPermissions: "0777"}`)}, gomega.HaveExactElements(change("mountPermissions 0777", "Retain"), none)},
+		"the root is undone": {[]string{skipping, nfsPV(`mountPermissions: "0777"`)}, gomega.HaveExactElements(change("mountPermissions 0777", "Retain"), none)},
 		"emptyDir":           {[]string{with("emptyDir: {}")}, gomega.BeEmpty()},
 	} {
 		t.Run(name, func(t *testing.T) {
-			answer := fromFiles(t, explain.Options{}, append(c.documents, bound, fileDriver)...)
+			answer := fromFiles(t, explain.Options{}, append(c.documents, bound, fileDriver, nfsDriver)...)
 			gomega.NewWithT(t).Expect(answer.Pods[0].Volumes[0].Changes).To(c.want)
 		})
 	}
@@ -190,12 +229,12 @@ func TestWarningsOfWhatIsNotFSGroup(t *testing.T) {
 
 func TestTextFromObjectsCannotSteerATerminal(t *testing.T) {
 	g := gomega.NewWithT(t)
-	answer := fromFiles(t, explain.Options{}, strings.ReplaceAll(deployment(`"a\e[2J\tb"`, usual), "files", `"c\e[0m"`))
+	answer := fromFiles(t, explain.Options{}, strings.ReplaceAll(deployment(`"a\e[2J\tb\nz"`, usual), "files", `"c\e[0m"`))
 	var whole, overview strings.Builder
 	g.Expect(answer.Write(&whole)).To(gomega.Succeed())
 	g.Expect(answer.WriteOverview(&overview)).To(gomega.Succeed())
 	for _, text := range []string{whole.String(), overview.String()} {
-		g.Expect(text).To(gomega.ContainSubstring(`a\x1b[2J\tb`))
+		g.Expect(text).To(gomega.ContainSubstring(`a\x1b[2J\tb\nz`))
 		g.Expect(text).To(gomega.ContainSubstring("cannot tell"))
 		g.Expect(text).NotTo(gomega.ContainSubstring("\x1b"))
 	}

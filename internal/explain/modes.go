@@ -1,7 +1,10 @@
 package explain
 
 import (
+	"fmt"
 	"path"
+	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -25,7 +28,11 @@ func modesOf(s subject, volume *corev1.Volume, v *Volume) *Modes {
 		}
 		return &Modes{Entries: map[string]string{ownership.Root: tree[ownership.Root].String()}}
 	case plugin.HoldsContent():
-		items := itemsOf(volume)
+		c := contentOf(volume)
+		if slices.ContainsFunc(c.modes, refused) {
+			return nil
+		}
+		items := c.items
 		// Versions differ only in the owner of a symlink, and none is shown.
 		tree := ownership.Project(anyKubelet[0], s.settings, plugin, items).Tree
 		entries := map[string]string{ownership.Root: tree[ownership.Root].String()}
@@ -48,9 +55,35 @@ func walked(kind ownership.Kind, mode ownership.Mode) ownership.Mode {
 type content struct {
 	defaultMode *int32
 	items       []ownership.Item
+	// modes are all that the volume gives, as it gives them.
+	modes []int32
 }
 
-func itemsOf(volume *corev1.Volume) []ownership.Item {
+func refused(mode int32) bool { return mode < 0 || mode > 0o777 }
+
+// modeWarnings finds octal modes that were written without their 0, and so are read as decimal.
+func modeWarnings(volume *corev1.Volume) []string {
+	var warnings []string
+	for _, mode := range slices.Compact(slices.Sorted(slices.Values(contentOf(volume).modes))) {
+		var warning string
+		switch {
+		case refused(mode):
+			warning = fmt.Sprintf("The API server refuses mode %d: it is read as decimal, and must be from 0 to 511, which is 0777.", mode)
+		// These are common in octal, and make no sense in decimal.
+		case slices.Contains([]int32{400, 440, 444, 500}, mode):
+			warning = fmt.Sprintf("Mode %d is read as decimal, which is %#o.", mode, mode)
+		default:
+			continue
+		}
+		if meant, err := strconv.ParseUint(strconv.Itoa(int(mode)), 8, 9); err == nil {
+			warning += fmt.Sprintf(" For octal %d, write 0%d in YAML, or %d.", mode, mode, meant)
+		}
+		warnings = append(warnings, warning)
+	}
+	return warnings
+}
+
+func contentOf(volume *corev1.Volume) content {
 	var c content
 	switch {
 	case volume.ConfigMap != nil:
@@ -77,7 +110,10 @@ func itemsOf(volume *corev1.Volume) []ownership.Item {
 			}
 		}
 	}
-	return c.items
+	if c.defaultMode != nil {
+		c.modes = append(c.modes, *c.defaultMode)
+	}
+	return c
 }
 
 func (c *content) addKeys(keys []corev1.KeyToPath) {
@@ -96,6 +132,9 @@ func (c *content) addFields(fields []corev1.DownwardAPIVolumeFile) {
 }
 
 func (c *content) add(name string, mode *int32, token bool) {
+	if mode != nil {
+		c.modes = append(c.modes, *mode)
+	}
 	// The API server refuses a path that leaves the volume. This keeps one inside.
 	if name = path.Join("/", name)[1:]; name != "" {
 		bits := ptr.Deref(mode, ptr.Deref(c.defaultMode, corev1.ConfigMapVolumeSourceDefaultMode)) & 0o777

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,13 +13,6 @@ import (
 
 // nfsDriver is known from its source to lack VOLUME_MOUNT_GROUP, and from its manifests to set no default fsType.
 const nfsDriver = "nfs.csi.k8s.io"
-
-// mountGroupDrivers advertise VOLUME_MOUNT_GROUP by default, according to their source. No API object shows it.
-var mountGroupDrivers = []string{"smb.csi.k8s.io", "file.csi.azure.com", "blob.csi.azure.com", "gcsfuse.csi.storage.gke.io"}
-
-func (e *explainer) hasMountGroup(driver string) bool {
-	return slices.Contains(mountGroupDrivers, driver) || slices.Contains(e.MountGroup, driver)
-}
 
 // ofClass foresees the PV that the class's provisioner makes for the claim.
 func (e *explainer) ofClass(b backing, claim *corev1.PersistentVolumeClaim, name string) backing {

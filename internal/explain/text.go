@@ -11,6 +11,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/internal/explain/objects"
 	"github.com/podproof/podproof/internal/report"
@@ -22,7 +24,7 @@ const (
 	mostDiagnoses = 3
 )
 
-var verdictWords = map[Verdict]string{FSGroup: "fsGroup", NotFSGroup: "not fsGroup", CannotTell: "cannot tell", Started: "started"}
+var verdictWords = map[Verdict]string{FSGroup: "fsGroup", NotFSGroup: "not fsGroup", CannotTell: "cannot tell", NotStarted: "not started", Started: "started"}
 
 // page prints text from files and clusters harmlessly. Its first error comes from Flush.
 type page struct{ *bufio.Writer }
@@ -50,7 +52,11 @@ func (p page) field(label string, texts ...string) {
 // Write prints the whole answer.
 func (a *Answer) Write(w io.Writer) error {
 	p := page{bufio.NewWriter(w)}
-	if len(a.Pods) == 0 {
+	switch {
+	case len(a.Pods) > 0:
+	case a.Incomplete:
+		p.line("Nothing was explained, because not everything was read. The notes say what was not.")
+	default:
 		p.line("There is no pod or workload to explain.")
 	}
 	for i := range a.Pods {
@@ -138,6 +144,7 @@ func (p page) volume(v *Volume, quoted []string) {
 		if change.Command != "" {
 			p.line("    %-9s %s", "", change.Command)
 		}
+		p.field("then", change.Then...)
 		p.field("risk", change.Risk)
 	}
 }
@@ -203,15 +210,33 @@ func (a *Answer) WriteOverview(w io.Writer) error {
 		}
 	}
 	_ = table.Flush() // The page's Flush reports.
-	p.line("%s exposed to a walk for fsGroup. For the reasons and the changes: podproof explain KIND/NAME -n NAMESPACE", count(len(a.Pods), "workload"))
+	p.line("%s", a.summary())
 	p.end(a)
 	return p.Flush()
+}
+
+// summary gives an all-clear only if everything was read and nothing needs attention.
+func (a *Answer) summary() string {
+	exposed := count(len(a.Pods), "workload") + " exposed to a walk for fsGroup."
+	switch {
+	case len(a.Pods) == 0 && a.Incomplete:
+		return "Cannot tell whether any workload is exposed: not everything was read. The notes say what was not."
+	case len(a.Pods) == 0 && len(a.Warnings) > 0:
+		exposed = "No walk for fsGroup was found, but see the warnings."
+	case a.Incomplete:
+		exposed += " There may be more: not everything was read."
+	}
+	again := slices.Concat([]string{"podproof", "explain", "KIND/NAME", "-n", "NAMESPACE"}, a.clusterFlags)
+	return exposed + " For the reasons and the changes: " + shellescape.QuoteCommand(again)
 }
 
 func remarks(pod *Pod, v *Volume) string {
 	var remarks []string
 	if len(pod.Diagnoses) > 0 {
 		remarks = append(remarks, fmt.Sprintf("pod %s: %s", pod.Diagnoses[0].Pod, pod.Diagnoses[0].words()))
+	}
+	if v.walkedByDriver() != nil {
+		remarks = append(remarks, "the driver walks it")
 	}
 	if v.shared {
 		remarks = append(remarks, "shared with another fsGroup")
@@ -238,8 +263,11 @@ func (p page) end(a *Answer) {
 		}
 		p.line("  %s on %s: %s, %s %s of up to %s", e.Series, e.Kubernetes, figure, basis, count(e.Walks, "walk"), count(e.MostFiles, "file"))
 	}
-	if len(a.Notes) > 0 {
+	if len(a.Warnings)+len(a.Notes) > 0 {
 		p.line("")
+	}
+	for _, warning := range a.Warnings {
+		p.line("warning: %s", warning)
 	}
 	for _, note := range a.Notes {
 		p.line("note: %s", note)

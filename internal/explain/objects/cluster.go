@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
+
+	"github.com/podproof/podproof/framework/cluster"
 )
 
 const requestPatience = 10 * time.Second
@@ -31,10 +33,11 @@ func FromCluster(ctx context.Context, config *rest.Config, namespace string, tar
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
 	api, err := kubernetes.NewForConfig(config)
 	if err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
+		return nil, fmt.Errorf("connect to the cluster: %s", new(cluster.Secrets).Redact(err.Error()))
 	}
 	r := &clusterReader{set: newSet(), api: api, namespace: namespace, needed: []Kind{Pod}}
 	r.set.Now = time.Now()
+	r.secrets.Conceal(map[string]string{"token": config.BearerToken, "password": config.Password})
 	if len(targets) > 0 {
 		r.needed = nil
 		for _, target := range targets {
@@ -76,7 +79,8 @@ type clusterReader struct {
 	api       kubernetes.Interface
 	namespace string
 	// needed are the kinds without which there is no answer.
-	needed []Kind
+	needed  []Kind
+	secrets cluster.Secrets
 }
 
 // query is one object, or without a name a list.
@@ -97,9 +101,9 @@ func (r *clusterReader) run(ctx context.Context, queries []query) error {
 			case (apierrors.IsForbidden(err) || apierrors.IsNotFound(err)) && !slices.Contains(r.needed, q.kind):
 				refused[i] = true
 			case os.IsTimeout(err):
-				return fmt.Errorf("read %s: %w; a private cluster may need HTTPS_PROXY, or proxy-url in the kubeconfig", q.kind.Resource(), err)
+				return fmt.Errorf("read %s: %s; a private cluster may need HTTPS_PROXY, or proxy-url in the kubeconfig", q.kind.Resource(), r.secrets.Redact(err.Error()))
 			default:
-				return fmt.Errorf("read %s: %w", q.kind.Resource(), err)
+				return fmt.Errorf("read %s: %s", q.kind.Resource(), r.secrets.Redact(err.Error()))
 			}
 			return nil
 		})

@@ -37,6 +37,10 @@ func (r *clusterReader) follow(ctx context.Context, targets []Target) error {
 			versioned = r.wantVolumes(w, &w.Spec.Volumes[i], volumes) || versioned
 		}
 		for _, pod := range w.Pods {
+			// Admission may have given the pod claims that its template lacks.
+			for i := range pod.Spec.Volumes {
+				r.wantVolumes(OfPod(pod), &pod.Spec.Volumes[i], volumes)
+			}
 			switch node := pod.Spec.NodeName; {
 			case node == "" || nodes[node]:
 			case pod.Status.Phase == corev1.PodPending:
@@ -117,13 +121,14 @@ func (r *clusterReader) noteMeter(node string, readings walkmeter.Readings, err 
 		r.set.Walks[node] = readings
 		return
 	case apierrors.IsForbidden(err):
-		note = "the kubelet's metric is left out: the account may not get nodes/proxy"
+		note = "the kubelet's metric of finished walks was not read, and no answer turns on it. " +
+			"To see it, allow the account get on nodes/proxy, which also lets it run commands in every pod"
 	case errors.Is(err, context.DeadlineExceeded):
-		note = fmt.Sprintf("the metric of node %s is left out: its kubelet did not answer within %s", node, meterPatience)
+		note = fmt.Sprintf("the metric of node %s was not read: its kubelet did not answer within %s", node, meterPatience)
 	default:
-		note = err.Error()
+		note = r.secrets.Redact(err.Error())
 	}
-	if !slices.Contains(r.set.Notes, note) {
-		r.set.Notes = append(r.set.Notes, note)
+	if !slices.Contains(r.set.Unmetered, note) {
+		r.set.Unmetered = append(r.set.Unmetered, note)
 	}
 }

@@ -26,8 +26,12 @@ type Workload struct {
 	Owner *Workload
 	// Settled is true if all its pods were made from the present template.
 	Settled bool
+	// Update is how an edit of the template reaches the pods.
+	Update Update
 	// Ignored names the keys in its file that look like an fsGroup setting and are none.
 	Ignored []string
+	// ScalingDeletesClaims is true of a StatefulSet that deletes the claims of the pods that it is scaled down by.
+	ScalingDeletesClaims bool
 
 	meta           *metav1.ObjectMeta
 	claimTemplates []corev1.PersistentVolumeClaim
@@ -40,6 +44,9 @@ func (w *Workload) Target() Target { return Target{w.Kind, w.Name} }
 
 // Top is the workload's owner, or else itself.
 func (w *Workload) Top() *Workload { return cmp.Or(w.Owner, w) }
+
+// Meta is the workload's own metadata.
+func (w *Workload) Meta() *metav1.ObjectMeta { return w.meta }
 
 // OfPod is a pod taken by itself.
 func OfPod(pod *corev1.Pod) *Workload { return workloadOf(pod) }
@@ -58,13 +65,21 @@ func workloadOf(object runtime.Object) *Workload {
 		return w
 	case *appsv1.Deployment:
 		settled := rolledOut(o.Generation, o.Status.ObservedGeneration, o.Status.Replicas, o.Status.UpdatedReplicas)
-		return of(Deployment, &o.ObjectMeta, &o.Spec.Template.Spec, settled)
+		w := of(Deployment, &o.ObjectMeta, &o.Spec.Template.Spec, settled)
+		w.Update = deploymentUpdate(&o.Spec)
+		return w
 	case *appsv1.StatefulSet:
 		settled := rolledOut(o.Generation, o.Status.ObservedGeneration, o.Status.Replicas, o.Status.UpdatedReplicas)
-		return of(StatefulSet, &o.ObjectMeta, &o.Spec.Template.Spec, settled).withClaimTemplates(&o.Spec)
+		w := of(StatefulSet, &o.ObjectMeta, &o.Spec.Template.Spec, settled)
+		w.Update = statefulSetUpdate(&o.Spec)
+		return w.withClaimTemplates(&o.Spec)
 	case *appsv1.DaemonSet:
 		settled := rolledOut(o.Generation, o.Status.ObservedGeneration, o.Status.CurrentNumberScheduled, o.Status.UpdatedNumberScheduled)
-		return of(DaemonSet, &o.ObjectMeta, &o.Spec.Template.Spec, settled)
+		w := of(DaemonSet, &o.ObjectMeta, &o.Spec.Template.Spec, settled)
+		if o.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType {
+			w.Update = Replaces
+		}
+		return w
 	case *appsv1.ReplicaSet:
 		return of(ReplicaSet, &o.ObjectMeta, &o.Spec.Template.Spec, o.Generation == 1)
 	case *corev1.ReplicationController:
@@ -80,6 +95,9 @@ func workloadOf(object runtime.Object) *Workload {
 // withClaimTemplates does what the controller does: a claim template replaces a volume of its name.
 func (w *Workload) withClaimTemplates(spec *appsv1.StatefulSetSpec) *Workload {
 	w.claimTemplates, w.ordinals = spec.VolumeClaimTemplates, max(int(ptr.Deref(spec.Replicas, 1)), 1)
+	if policy := spec.PersistentVolumeClaimRetentionPolicy; policy != nil {
+		w.ScalingDeletesClaims = policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType
+	}
 	if spec.Ordinals != nil {
 		w.firstOrdinal = int(spec.Ordinals.Start)
 	}
@@ -116,13 +134,18 @@ func (w *Workload) Claims(volume *corev1.Volume) (names []string, template *core
 	return nil, nil
 }
 
-// longestChain is more owners than a pod has, and ends a circle of them.
-const longestChain = 4
+// makers are the kinds whose template becomes an object of a kind. Any other owner, such as an operator's Deployment,
+// says nothing about the pods, so what it owns is a workload of its own.
+var makers = map[Kind][]Kind{
+	Pod:        {ReplicaSet, ReplicationController, StatefulSet, DaemonSet, Job},
+	ReplicaSet: {Deployment},
+	Job:        {CronJob},
+}
 
 // link gives each workload its owner and its pods.
 func (s *Set) link() {
 	for _, w := range s.Workloads {
-		for above, steps := s.parent(w), 0; above != nil && above != w && steps < longestChain; above, steps = s.parent(above), steps+1 {
+		for above := s.parent(w); above != nil; above = s.parent(above) {
 			w.Owner = above
 			if w.Kind == Pod {
 				above.Pods = append(above.Pods, w.Pods[0])
@@ -136,7 +159,8 @@ func (s *Set) link() {
 
 func (s *Set) parent(w *Workload) *Workload {
 	reference := metav1.GetControllerOfNoCopy(w.meta)
-	if reference == nil || Kind(reference.Kind) == Pod {
+	// The group of a custom resource has a dot.
+	if reference == nil || !slices.Contains(makers[w.Kind], Kind(reference.Kind)) || strings.Contains(reference.APIVersion, ".") {
 		return nil
 	}
 	owner := s.byName[Kind(reference.Kind)][Key{w.Namespace, reference.Name}]
