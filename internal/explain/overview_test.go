@@ -38,6 +38,8 @@ func TestAnAllClearNeedsTheRightToListEverything(t *testing.T) {
 func TestTheOverviewDropsNoWarning(t *testing.T) {
 	denied := `phase: Running, containerStatuses: [{name: app, state: {terminated: {exitCode: 1, message: "/data: permission denied"}}}]`
 	for want, document := range map[string]string{
+		"statefulset/db in shop: standard input:4: fsGroup has no": object("apps/v1", "StatefulSet", in("db"), "spec: {template: {spec: {}}}") + "\n---\n" +
+			pod(in("db-0")+ownedBy("StatefulSet", "db"), "containers: [{securityContext: {fsGroup: 1}}]", ""),
 		"deployment/web in shop: Init container fix runs chown":       deployment("web", "initContainers: [{name: fix, command: [chown, -R, '1', /d]}]"),
 		"deployment/web in shop: volume data: The API server refuses": with("secret: {defaultMode: 644}"),
 		"pod/web in shop: pod web: not started (permission-denied)":   pod(in("web"), mounting+", "+onClaim, denied),

@@ -142,7 +142,7 @@ var makers = map[Kind][]Kind{
 	Job:        {CronJob},
 }
 
-// link gives each workload its owner and its pods.
+// link gives each workload its owner, its pods, and the ignored keys of what it owns.
 func (s *Set) link() {
 	for _, w := range s.Workloads {
 		for above := s.parent(w); above != nil; above = s.parent(above) {
@@ -153,6 +153,10 @@ func (s *Set) link() {
 		}
 	}
 	for _, w := range s.Workloads {
+		// Only the owner gets an answer, unless another is named.
+		if w.Owner != nil {
+			w.Owner.Ignored = append(w.Owner.Ignored, w.Ignored...)
+		}
 		slices.SortStableFunc(w.Pods, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	}
 }
