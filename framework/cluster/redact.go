@@ -81,6 +81,9 @@ func (s *Secrets) Redact(text string) string {
 // Conceal keeps each parameter whose name suggests a secret out of the events and errors that the Cluster returns.
 func (c *Cluster) Conceal(parameters map[string]string) { c.secrets.Conceal(parameters) }
 
+// ConcealOptions is Conceal for mount options.
+func (c *Cluster) ConcealOptions(options []string) { c.secrets.ConcealOptions(options) }
+
 // Redact hides the cluster's Secrets in the text.
 func (c *Cluster) Redact(text string) string { return c.secrets.Redact(text) }
 

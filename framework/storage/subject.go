@@ -164,18 +164,11 @@ func (s *Storage) readClass(ctx context.Context, f *Findings) error {
 		return SubjectError(fmt.Sprintf("class %s provisions nothing, and podproof mounts no volume that exists already", f.class.Name))
 	}
 	s.cluster.Conceal(f.class.Parameters)
-	s.concealOptions(f.class.MountOptions)
+	s.cluster.ConcealOptions(f.class.MountOptions)
 	f.Driver.Name, f.Driver.Class = f.class.Provisioner, subject.Class
 	f.Driver.BindingMode = string(ptr.Deref(f.class.VolumeBindingMode, storagev1.VolumeBindingImmediate))
 	f.Driver.ReclaimPolicy = string(ptr.Deref(f.class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete))
 	return nil
-}
-
-func (s *Storage) concealOptions(options []string) {
-	for option := range strings.SplitSeq(strings.Join(options, ","), ",") {
-		name, value, _ := strings.Cut(option, "=")
-		s.cluster.Conceal(map[string]string{name: value})
-	}
 }
 
 func (s *Storage) readDriver(ctx context.Context, f *Findings) error {
@@ -187,7 +180,7 @@ func (s *Storage) readDriver(ctx context.Context, f *Findings) error {
 		}
 		f.Driver.Name = cmp.Or(f.Driver.Name, pv.Spec.CSI.Driver)
 		s.cluster.Conceal(pv.Spec.CSI.VolumeAttributes)
-		s.concealOptions(pv.Spec.MountOptions)
+		s.cluster.ConcealOptions(pv.Spec.MountOptions)
 	}
 	for _, inline := range subject.Inline {
 		f.Driver.Name = cmp.Or(f.Driver.Name, inline.Driver)

@@ -34,7 +34,7 @@ func WalkCosts(all ...*results.Run) []WalkCost {
 			cost := WalkCost{
 				Series: s.name, Kubernetes: version.Name, Backend: first.Backend, Driver: first.Driver, Emulated: first.Emulated,
 				Walks: len(walks), FewestFiles: int(slices.Min(files)), MostFiles: int(slices.Max(files)), SecondsPerFile: fit.value,
-				Rungs: len(slices.Compact(slices.Sorted(slices.Values(files)))),
+				Rungs: rungsAmong(files),
 			}
 			if !math.IsNaN(fit.low) {
 				cost.Low, cost.High = fit.low, fit.high

@@ -166,6 +166,8 @@ func measurable(t *results.Timing, walk float64) bool {
 	return walk > 0 && (t.Method != results.MethodStartDifference || walk >= leastEstimatedWalk)
 }
 
+func rungsAmong(files []float64) int { return len(slices.Compact(slices.Sorted(slices.Values(files)))) }
+
 // costRow fits the walks of single pods, or returns nil if there are none.
 func costRow(timings []*results.Timing) []string {
 	files, walks, besides := singleWalks(timings)
@@ -174,7 +176,7 @@ func costRow(timings []*results.Timing) []string {
 	}
 	fit := fitWalks(files, walks)
 	forWalk, reach := twentyMinutes-runs.Median(besides), "-"
-	if len(slices.Compact(slices.Sorted(slices.Values(files)))) >= rungsToExtrapolate {
+	if rungsAmong(files) >= rungsToExtrapolate {
 		reach = fit.cost.mapped(func(cost float64) float64 { return significant(forWalk/cost, 2) }).format(thousands) + " files"
 	}
 	return []string{
