@@ -1,11 +1,10 @@
 package casefile
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/podproof/podproof/internal/document"
 )
@@ -17,13 +16,11 @@ func YAML(json []byte) ([]byte, error) {
 		return nil, err
 	}
 	restyle(documents[0].Node, "")
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(documents[0].Node); err != nil {
+	text, err := yaml.Dump(documents[0].Node, yaml.WithV3Defaults(), yaml.WithIndent(2), yaml.WithLineWidth(-1))
+	if err != nil {
 		return nil, fmt.Errorf("write the case as YAML: %w", err)
 	}
-	return text.Bytes(), encoder.Close()
+	return text, nil
 }
 
 // shortList is how many characters of values a list may have on one line.

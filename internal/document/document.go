@@ -1,4 +1,4 @@
-// Package document reads the YAML and JSON files that users hand in, as editors, shells and kubectl write them.
+// Package document hands the YAML and JSON files of users to the libraries that read them, within limits.
 // Every error names the file, and the line if there is one.
 package document
 
@@ -9,7 +9,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Stdin is the path that stands for standard input.
@@ -37,57 +41,72 @@ func Name(path string) string {
 	return path
 }
 
-// Read parses the file at the path, or stdin if the path is Stdin.
+// Read gives the top node of each document that is not empty, from the file at the path or from Stdin.
 func Read(path string, stdin io.Reader, limits Limits) ([]Node, error) {
-	source := stdin
-	if path != Stdin {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, unreadable(path, err)
-		}
-		defer file.Close()
-		source = file
+	if path == Stdin {
+		return read(Name(path), stdin, limits.Bytes, limits)
 	}
-	data, err := io.ReadAll(io.LimitReader(source, limits.Bytes+1))
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
-	return Parse(Name(path), data, limits)
+	defer file.Close()
+	size := limits.Bytes
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		size = info.Size()
+	}
+	return read(path, file, size, limits)
 }
 
-func unreadable(path string, err error) error {
+// Parse is Read for what is in memory.
+func Parse(name string, data []byte, limits Limits) ([]Node, error) {
+	return read(name, bytes.NewReader(data), int64(len(data)), limits)
+}
+
+// read takes a source of the given size, or of the limit's if that is unknown.
+func read(name string, source io.Reader, size int64, limits Limits) ([]Node, error) {
+	tooLarge := excess(name, 0, "is larger than the limit of %d MiB", limits.Bytes>>20)
+	if size > limits.Bytes {
+		return nil, tooLarge
+	}
+	limited := &io.LimitedReader{R: source, N: limits.Bytes + 1}
+	text, err := Text(name, limited, int(size))
+	switch {
+	case limited.N == 0:
+		return nil, tooLarge
+	case err != nil:
+		return nil, err
+	case roughValues(text) > max(limits.Values, cheapValues):
+		return nil, excess(name, 0, "holds more than the limit of %d values", limits.Values)
+	}
+	// Files that were joined have a byte order mark each.
+	return parse(strings.ReplaceAll(text, "\n\ufeff", "\n"), &budget{file: name, limits: limits})
+}
+
+// Text reads UTF-8, or UTF-16 that has a byte order mark, from a source of about size bytes at most.
+func Text(name string, source io.Reader, size int) (string, error) {
+	decoded := transform.NewReader(source, transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))
+	var text strings.Builder
+	_, err := io.CopyN(&text, decoded, 1<<20)
+	if err == nil {
+		// Growing step by step would take thrice the memory.
+		text.Grow(size)
+		_, err = io.Copy(&text, decoded)
+	}
+	switch {
+	case errors.Is(err, encoding.ErrInvalidUTF8):
+		return "", Error{name, 1 + strings.Count(text.String(), "\n"), "this is not UTF-8; " + saveAs}
+	case err != nil && !errors.Is(err, io.EOF):
+		return "", unreadable(name, err)
+	}
+	return text.String(), nil
+}
+
+const saveAs = "save the file as UTF-8, or as UTF-16 with a byte order mark"
+
+func unreadable(name string, err error) error {
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err
 	}
-	return Error{File: Name(path), Problem: err.Error()}
-}
-
-// Parse gives the top node of each document that is not empty.
-func Parse(name string, data []byte, limits Limits) ([]Node, error) {
-	if int64(len(data)) > limits.Bytes {
-		return nil, excessError{Error{File: name, Problem: "it is larger than the limit of " + size(limits.Bytes)}}
-	}
-	text, err := UTF8(name, data)
-	if err != nil {
-		return nil, err
-	}
-	documents, err := parse(name, text, limits)
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(documents, Node.IsNull), nil
-}
-
-func parse(name string, text []byte, limits Limits) ([]Node, error) {
-	if start := bytes.TrimLeft(text, " \t\n"); len(start) == 0 || start[0] != '{' && start[0] != '[' {
-		return parseYAML(name, text, limits)
-	}
-	documents, err := parseJSON(name, text, limits)
-	if err != nil && !isExcess(err) {
-		// YAML can start with a bracket too.
-		if asYAML, yamlErr := parseYAML(name, text, limits); yamlErr == nil || isExcess(yamlErr) {
-			return asYAML, yamlErr
-		}
-	}
-	return documents, err
+	return Error{File: name, Problem: err.Error()}
 }

@@ -3,9 +3,10 @@ package document
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // Limits bound what one file can cost.
@@ -20,53 +21,31 @@ type Limits struct {
 // excessError is the Error of a file that is past a limit.
 type excessError struct{ error }
 
-func (e excessError) Unwrap() error { return e.error }
-
-func isExcess(err error) bool {
-	_, excess := errors.AsType[excessError](err)
-	return excess
+func excess(file string, line int, format string, limit ...any) error {
+	return excessError{Error{file, line, "it " + fmt.Sprintf(format, limit...)}}
 }
 
-// Check is for a file that another library will read, and that need not be YAML: only a limit makes an error.
-// That library may read the file's strings as YAML in turn, as kustomize does a patch, so those are counted too.
-func (l Limits) Check(name string, data []byte) error {
-	documents, err := Parse(name, data, l)
-	if isExcess(err) {
-		return err
-	}
-	inline := budget{file: name, limits: l}
-	for _, top := range documents {
-		if text := inline.excessiveText(top.Node); text != nil {
-			return Node{text, name}.Errorf("it expands to more than the limits allow, by the aliases in this text")
-		}
-	}
-	return nil
-}
+func isExcess(err error) bool { return errors.As(err, &excessError{}) }
 
-// excessiveText finds the string below parent at which the YAML in such strings has used up the budget.
-func (b *budget) excessiveText(parent *yaml.Node) *yaml.Node {
-	for _, child := range parent.Content {
-		if text := b.excessiveText(child); text != nil {
-			return text
-		}
-		if !strings.Contains(child.Value, "&") || !strings.Contains(child.Value, "*") {
-			continue
-		}
-		tops, _ := loadYAML([]byte(child.Value)) // Most strings are no YAML.
-		for _, top := range tops {
-			if _, err := b.expand(top, 1); isExcess(err) || b.excessiveText(top) != nil {
-				return child
-			}
-		}
-	}
-	return nil
-}
+// cheapValues are so few that they can be parsed, and then counted exactly.
+const cheapValues = 100_000
 
-func size(n int64) string {
-	if n%(1<<20) == 0 {
-		return fmt.Sprintf("%d MiB", n>>20)
+// roughValues counts values by the punctuation that brings them, in strings and comments too.
+// The parser builds a whole document before it can be counted, at a microsecond and 200 to 1,000 bytes a value.
+func roughValues(text string) (values int) {
+	// In brackets, a key has been counted with the comma or brace before it.
+	pair := 2
+	for i := range len(text) - 1 {
+		switch c := text[i]; {
+		case c == ',' || c == '{':
+			values, pair = values+1, 1
+		case c == '[' || c == '-' && text[i+1] <= ' ':
+			values, pair = values+1, 2
+		case c == ':' && (text[i+1] <= ' ' || i > 0 && text[i-1] == '"'):
+			values, pair = values+pair, 2
+		}
 	}
-	return fmt.Sprintf("%d bytes", n)
+	return values
 }
 
 // budget counts one file against its limits.
@@ -77,17 +56,60 @@ type budget struct {
 	bytes  int64
 }
 
-// spend accounts for one value with a text of the given length.
-func (b *budget) spend(line, depth, length int) error {
-	b.values++
-	b.bytes += int64(length)
-	switch {
-	case depth > b.limits.Depth:
-		return excessError{Error{b.file, line, fmt.Sprintf("it nests deeper than the limit of %d levels", b.limits.Depth)}}
-	case b.values > b.limits.Values:
-		return excessError{Error{b.file, line, fmt.Sprintf("it expands to more than the limit of %d values", b.limits.Values)}}
-	case b.bytes > b.limits.Bytes:
-		return excessError{Error{b.file, line, "it expands to more than the limit of " + size(b.limits.Bytes)}}
+// spendOn accounts for all that is in parent, and replaces each alias by what it stands for. The depth limit ends a cycle.
+func (b *budget) spendOn(parent *yaml.Node, depth int) error {
+	for i, node := range parent.Content {
+		if node.Kind == yaml.AliasNode {
+			node, parent.Content[i] = node.Alias, node.Alias
+		}
+		b.values++
+		b.bytes += int64(len(node.Value))
+		switch {
+		case depth > b.limits.Depth:
+			return b.tooDeep(node.Line)
+		case b.values > b.limits.Values:
+			return excess(b.file, node.Line, "expands to more than the limit of %d values", b.limits.Values)
+		case b.bytes > b.limits.Bytes:
+			return excess(b.file, node.Line, "expands to more than the limit of %d MiB", b.limits.Bytes>>20)
+		}
+		if err := b.spendOn(node, depth+1); err != nil {
+			return err
+		}
+	}
+	return merge(Node{parent, b.file})
+}
+
+func (b *budget) tooDeep(line int) error {
+	return excess(b.file, line, "nests deeper than the limit of %d levels", b.limits.Depth)
+}
+
+// Check is for a file that kustomize will read, and that need not be YAML: only a limit makes an error.
+// Strings count as the YAML that they hold, since an inline patch is one.
+func (l Limits) Check(path string) error {
+	documents, err := Read(path, nil, l)
+	if isExcess(err) {
+		return err
+	}
+	return (&budget{file: path, limits: l}).spendOnStrings(documents)
+}
+
+func (b *budget) spendOnStrings(nodes []Node) error {
+	for _, node := range nodes {
+		var inner []Node
+		if strings.Contains(node.Value, "&") && strings.Contains(node.Value, "*") {
+			tops, err := parse(node.Value, b)
+			if isExcess(err) {
+				return node.Errorf("it expands to more than the limits allow, by the aliases in this text")
+			}
+			// A string that is no YAML parses as itself.
+			inner = slices.DeleteFunc(tops, func(top Node) bool { return top.Kind == yaml.ScalarNode })
+		}
+		for _, child := range node.Content {
+			inner = append(inner, Node{child, node.File})
+		}
+		if err := b.spendOnStrings(inner); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -3,8 +3,9 @@ package document
 import (
 	"fmt"
 	"iter"
+	"slices"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 const (
@@ -68,4 +69,29 @@ func (n Node) Items() []Node {
 		items[i] = Node{item, n.File}
 	}
 	return items
+}
+
+// CheckOneObject refuses Kubernetes objects that have run together, of which a decoder would keep only the last.
+func (n Node) CheckOneObject() error {
+	lines := map[string]int{}
+	for key := range n.Pairs() {
+		if first, again := lines[key.Value]; again && slices.Contains([]string{"kind", "metadata", "spec", "items"}, key.Value) {
+			return key.Errorf("%s is a duplicate key, first given on line %d; is a --- missing between two objects?", key.Value, first)
+		}
+		lines[key.Value] = key.Line
+	}
+	return nil
+}
+
+func (n Node) inWords() string {
+	switch {
+	case n.IsMapping():
+		return "a mapping"
+	case n.IsList():
+		return "a list"
+	case n.Style != 0:
+		return fmt.Sprintf("the text %.60q", n.Value)
+	default:
+		return fmt.Sprintf("%.60q", n.Value)
+	}
 }

@@ -3,6 +3,8 @@ package document
 import (
 	"fmt"
 	"strings"
+
+	"github.com/hbollon/go-edlib"
 )
 
 const (
@@ -36,6 +38,7 @@ var separators = strings.NewReplacer("-", "", "_", "", " ", "")
 func Nearest[T ~string](word T, known []T) (nearest T, isNear bool) {
 	written := string(word[:min(len(word), longestWord)])
 	fold := func(text string) string { return strings.ToLower(separators.Replace(text)) }
+	edits := edlib.OSADamerauLevenshteinDistance
 	best, bestExact := -1, 0
 	for _, candidate := range known {
 		other := string(candidate[:min(len(candidate), longestWord)])
@@ -45,27 +48,4 @@ func Nearest[T ~string](word T, known []T) (nearest T, isNear bool) {
 		}
 	}
 	return nearest, word != "" && best >= 0 && best <= min(max(1, len(written)/3), 4)
-}
-
-// edits counts the insertions, deletions, replacements and swaps of neighbours that turn a into b.
-func edits(a, b string) int {
-	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := 1; i <= len(a); i++ {
-		older, old, row = old, row, older
-		row[0] = i
-		for j := 1; j <= len(b); j++ {
-			replace := old[j-1]
-			if a[i-1] != b[j-1] {
-				replace++
-			}
-			row[j] = min(replace, old[j]+1, row[j-1]+1)
-			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				row[j] = min(row[j], older[j-2]+1)
-			}
-		}
-	}
-	return row[len(b)]
 }

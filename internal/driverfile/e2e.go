@@ -2,6 +2,7 @@ package driverfile
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,7 +16,7 @@ import (
 )
 
 // unused is a key that has no bearing on ownership. Its value is not looked at.
-type unused = document.Node
+type unused = json.RawMessage
 
 // e2eKeys are those of a file for `e2e.test -storage.testdriver`, in any release.
 type e2eKeys struct {

@@ -26,7 +26,7 @@ func granted(t *testing.T, files ...string) []string {
 		documents, err := document.Read(filepath.Join("../../deploy", file), nil, document.Limits{Bytes: 1 << 20, Depth: 10, Values: 1000})
 		g.Expect(err).NotTo(gomega.HaveOccurred())
 		for _, doc := range documents {
-			role, err := document.Decode[rbacv1.Role](doc)
+			role, _, err := document.Decode[rbacv1.Role](doc)
 			g.Expect(err).NotTo(gomega.HaveOccurred())
 			for _, rule := range role.Rules {
 				for _, resource := range rule.Resources {

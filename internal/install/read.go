@@ -10,12 +10,10 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/kustomize/api/konfig"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/podproof/podproof/internal/document"
 	"github.com/podproof/podproof/internal/images"
+	"github.com/podproof/podproof/internal/kustomization"
 )
 
 // An operator's CRDs run to megabytes.
@@ -53,8 +51,7 @@ func Read(ctx context.Context, paths, archives []string) (*Driver, error) {
 }
 
 func documentsAt(path string) ([]document.Node, error) {
-	kustomizations := konfig.RecognizedKustomizationFileNames()
-	if slices.Contains(kustomizations, filepath.Base(path)) {
+	if kustomization.IsFile(path) {
 		return kustomize(filepath.Dir(path))
 	}
 	entries, err := os.ReadDir(path)
@@ -62,7 +59,7 @@ func documentsAt(path string) ([]document.Node, error) {
 		// It is a file, or else Read says what is wrong with it.
 		return document.Read(path, os.Stdin, limits)
 	}
-	if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return slices.Contains(kustomizations, entry.Name()) }) {
+	if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return kustomization.IsFile(entry.Name()) }) {
 		return kustomize(path)
 	}
 	var all []document.Node
@@ -80,47 +77,17 @@ func documentsAt(path string) ([]document.Node, error) {
 	return all, nil
 }
 
-// limitedFiles holds each file against the limits before kustomize gets it, which expands aliases without any.
-type limitedFiles struct {
-	filesys.FileSystem
-	// excess is kept, since kustomize buries an error in its own or passes over it.
-	excess error
-}
-
-func (f *limitedFiles) ReadFile(path string) ([]byte, error) {
-	data, err := f.FileSystem.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := limits.Check(path, data); err != nil {
-		f.excess = err
-		return nil, err
-	}
-	return data, nil
-}
-
 func kustomize(dir string) ([]document.Node, error) {
-	files := &limitedFiles{FileSystem: filesys.MakeFsOnDisk()}
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, dir)
-	if files.excess != nil {
-		return nil, files.excess
-	}
-	var text []byte
-	if err == nil {
-		text, err = built.AsYaml()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("build the kustomization in %s: %w", dir, err)
-	}
-	return document.Parse("the kustomization in "+dir, text, limits)
+	built, err := kustomization.Build(dir, limits)
+	return built.Documents, err
 }
 
 func (d *Driver) add(documents []document.Node) error {
 	for _, doc := range documents {
 		object := &unstructured.Unstructured{}
-		var err error
-		if doc.IsMapping() {
-			object.Object, err = document.Decode[map[string]any](doc)
+		err := doc.CheckOneObject()
+		if err == nil && doc.IsMapping() {
+			object.Object, _, err = document.Decode[map[string]any](doc)
 		}
 		items, hasItems := doc.Field("items")
 		switch {

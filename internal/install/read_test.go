@@ -47,10 +47,10 @@ func TestManifestsAreReadInEachForm(t *testing.T) {
 
 func TestBadManifestsAndArchivesAreRefused(t *testing.T) {
 	g := gomega.NewWithT(t)
-	dir := folder(t, map[string]string{"values.yaml": class + "---\nreplicas: 2\n", "empty.yaml": "# none", "list.yaml": "[1]", "images.tar": "text"})
+	dir := folder(t, map[string]string{"values.yaml": class + "---\nreplicas: 2\n", "empty.yaml": "# none", "list.yaml": "[1]", "images.tar": "text", "joined.yaml": class + class})
 	for file, want := range map[string]string{
 		"values.yaml": "values.yaml:6: this is no Kubernetes object", "list.yaml": "no Kubernetes object",
-		"empty.yaml": "holds no Kubernetes object", "missing.yaml": "no such file", "kustomization.yaml": "build the kustomization",
+		"joined.yaml": "is a --- missing", "empty.yaml": "holds no Kubernetes object", "missing.yaml": "no such file", "kustomization.yaml": "build the kustomization",
 	} {
 		g.Expect(Read(t.Context(), []string{filepath.Join(dir, file)}, nil)).Error().To(gomega.MatchError(gomega.ContainSubstring(want)))
 	}

@@ -71,14 +71,14 @@ func plainText(text []byte) ([]byte, error) {
 		return nil, errors.New(notResults + "it is compressed; unpack it first")
 	}
 	// A file as podproof wrote it needs no more than this. One that is cut inside a character is truncated, first of all.
-	if !bytes.HasPrefix(text, []byte("{\n")) || !utf8.Valid(text) && json.Valid(text) || bytes.HasSuffix(text, []byte("\x1a")) {
-		var err error
-		text, err = document.UTF8("", text)
+	if !bytes.HasPrefix(text, []byte("{\n")) || !utf8.Valid(text) && json.Valid(text) {
+		decoded, err := document.Text("", bytes.NewReader(text), len(text))
 		if bad, ok := errors.AsType[document.Error](err); ok {
 			return nil, fmt.Errorf("line %d: %s", bad.Line, bad.Problem)
 		} else if err != nil {
 			return nil, err
 		}
+		text = []byte(decoded)
 	}
 	switch start := bytes.TrimSpace(text); {
 	case len(start) == 0:

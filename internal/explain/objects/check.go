@@ -44,7 +44,7 @@ func check(object document.Node, info kindInfo) error {
 
 func checkPod(spec document.Node) error {
 	if node, found := at(spec, "securityContext", "fsGroup"); found {
-		if group, _ := document.Decode[int64](node); group < 0 || group > math.MaxInt32 {
+		if group, _, _ := document.Decode[int64](node); group < 0 || group > math.MaxInt32 {
 			return node.Errorf("fsGroup is %d; it must be from 0 to %d", group, math.MaxInt32)
 		}
 	}
@@ -98,22 +98,26 @@ func checkValue(node document.Node, name string, allowed ...string) error {
 func ignoredKeys(workload document.Node, kind Kind) []string {
 	right, _ := at(workload, append(kind.SpecPath(), "securityContext")...)
 	var ignored []string
-	var search func(document.Node)
-	search = func(node document.Node) {
-		for key, value := range node.Pairs() {
-			inPlace := node.Node == right.Node && (key.Value == "fsGroup" || key.Value == "fsGroupChangePolicy")
-			switch {
-			case !inPlace && len(key.Value) >= len("fsGroup") && strings.EqualFold(key.Value[:len("fsGroup")], "fsGroup"):
-				ignored = append(ignored, key.Errorf("%s", key.Value).Error())
-			// These hold the user's own words.
-			case !slices.Contains([]string{"metadata", "selector", "nodeSelector", "affinity", "volumes"}, key.Value):
-				search(value)
-			}
-		}
-		for _, item := range node.Items() {
-			search(item)
+	for _, key := range fsGroupKeys(workload, right) {
+		ignored = append(ignored, key.Errorf("%s", key.Value).Error())
+	}
+	return ignored
+}
+
+// fsGroupKeys finds the keys at any depth that look like an fsGroup setting, but for the two that belong in right.
+func fsGroupKeys(node, right document.Node) (keys []document.Node) {
+	for key, value := range node.Pairs() {
+		inPlace := node.Node == right.Node && (key.Value == "fsGroup" || key.Value == "fsGroupChangePolicy")
+		switch {
+		case !inPlace && len(key.Value) >= len("fsGroup") && strings.EqualFold(key.Value[:len("fsGroup")], "fsGroup"):
+			keys = append(keys, key)
+		// These hold the user's own words.
+		case !slices.Contains([]string{"metadata", "selector", "nodeSelector", "affinity", "volumes"}, key.Value):
+			keys = append(keys, fsGroupKeys(value, right)...)
 		}
 	}
-	search(workload)
-	return ignored
+	for _, item := range node.Items() {
+		keys = append(keys, fsGroupKeys(item, right)...)
+	}
+	return keys
 }

@@ -12,74 +12,88 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/podproof/podproof/internal/document"
+	"github.com/podproof/podproof/internal/kustomization"
 )
 
 // limits admit kubectl's YAML for some 10,000 pods, and the schema of any CRD.
 var limits = document.Limits{Bytes: 128 << 20, Depth: 200, Values: 8_000_000}
 
-// FromFiles reads files, folders and document.Stdin. A namespace, if given, goes to the objects that have none.
+// mostNotes keeps a fault that each of a thousand objects has from burying the answer.
+const mostNotes = 50
+
+// FromFiles reads files, folders, kustomizations and document.Stdin. A namespace, if given, goes to the objects that have none.
+// Whatever it passes over that could change an answer is in the set's Notes.
 func FromFiles(paths []string, stdin io.Reader, namespace string) (*Set, error) {
-	reader := fileReader{newSet(), namespace}
+	r := &fileReader{set: newSet(), stdin: stdin, namespace: namespace}
 	for _, path := range paths {
-		files, err := manifestsAt(path)
-		if err != nil {
+		if err := r.readPath(path); err != nil {
 			return nil, err
 		}
-		for _, file := range files {
-			documents, err := document.Read(file, stdin, limits)
-			if err != nil {
-				return nil, err
-			}
-			if len(documents) == 0 {
-				reader.set.Notes = append(reader.set.Notes, document.Name(file)+" is empty")
-			}
-			if err := reader.readAll(documents, typeMeta{}); err != nil {
-				return nil, err
-			}
-		}
 	}
-	reader.set.link()
-	return reader.set, nil
-}
-
-// manifestsAt gives the YAML and JSON files in and below a folder, or else the path itself.
-func manifestsAt(path string) ([]string, error) {
-	if info, err := os.Stat(path); path == document.Stdin || err != nil || !info.IsDir() {
-		return []string{path}, nil
+	if more := len(r.set.Notes) - mostNotes; more > 0 {
+		r.set.Notes = append(r.set.Notes[:mostNotes], fmt.Sprintf("%d more notes on the files are left out", more))
 	}
-	var files []string
-	// The separator has the walk follow a symlink to a folder.
-	top := filepath.Clean(path) + string(filepath.Separator)
-	err := filepath.WalkDir(top, func(file string, entry os.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && file != top && strings.HasPrefix(entry.Name(), "."):
-			return filepath.SkipDir
-		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file))):
-			files = append(files, file)
-		}
-		return nil
-	})
-	if err == nil && len(files) == 0 {
-		err = fmt.Errorf("%s holds no .yaml, .yml or .json file", path)
+	if slices.Sort(r.unknownKinds); len(r.unknownKinds) > 0 {
+		r.note("skipped kinds that explain does not know, and that may make pods: " + some(slices.Compact(r.unknownKinds)))
 	}
-	return files, err
+	r.set.link()
+	return r.set, nil
 }
 
 type fileReader struct {
 	set       *Set
+	stdin     io.Reader
 	namespace string
+	// file is the one being read, or the kustomization being built.
+	file string
+	// objects counts those of any kind.
+	objects      int
+	unknownKinds []string
+}
+
+func (r *fileReader) readPath(path string) error {
+	switch info, err := os.Stat(path); {
+	case path == document.Stdin || err != nil:
+	case info.IsDir():
+		return r.readFolder(path)
+	case kustomization.IsFile(path):
+		built, err := kustomization.BuildOffline(filepath.Dir(path), limits)
+		if err != nil {
+			return err
+		}
+		return r.readDocuments(path, built.Documents)
+	}
+	return r.readFile(path)
+}
+
+func (r *fileReader) readFile(path string) error {
+	documents, err := document.Read(path, r.stdin, limits)
+	if err != nil {
+		return err
+	}
+	return r.readDocuments(document.Name(path), documents)
+}
+
+func (r *fileReader) readDocuments(file string, documents []document.Node) error {
+	r.file, r.objects = file, 0
+	err := r.readAll(documents, typeMeta{})
+	if r.objects == 0 {
+		r.note(file + " is empty")
+	}
+	return err
 }
 
 type typeMeta struct{ apiVersion, kind string }
 
 // readAll reads objects, whose type may be implied by the list that holds them.
-func (r fileReader) readAll(nodes []document.Node, implied typeMeta) error {
+func (r *fileReader) readAll(nodes []document.Node, implied typeMeta) error {
 	for _, node := range nodes {
 		if err := r.read(node, implied); err != nil {
 			return err
@@ -88,7 +102,7 @@ func (r fileReader) readAll(nodes []document.Node, implied typeMeta) error {
 	return nil
 }
 
-func (r fileReader) read(node document.Node, implied typeMeta) error {
+func (r *fileReader) read(node document.Node, implied typeMeta) error {
 	switch {
 	case node.IsNull():
 		return nil
@@ -97,23 +111,24 @@ func (r fileReader) read(node document.Node, implied typeMeta) error {
 	case !node.IsMapping():
 		return node.Errorf("%.40q is not a Kubernetes object; kubectl get needs -o yaml or -o json", node.Value)
 	}
+	if err := node.CheckOneObject(); err != nil {
+		return err
+	}
 	is := typeMeta{cmp.Or(text(node, "apiVersion"), implied.apiVersion), cmp.Or(text(node, "kind"), implied.kind)}
-	if of, listed := strings.CutSuffix(is.kind, "List"); listed {
-		items, found := at(node, "items")
-		if _, known := Kind(of).info(); !found || !known && of != "" {
-			return nil
-		}
-		if !items.IsList() {
-			return items.Errorf("items must be a list")
+	if of, listed := strings.CutSuffix(is.kind, "List"); listed && (of == "" || isBuiltIn(typeMeta{is.apiVersion, of})) {
+		items, found := node.Field("items")
+		if !found || !items.IsList() && !items.IsNull() {
+			return node.Top().Key("items").Errorf("must be a list")
 		}
 		// The API server's own lists say the kind only once.
 		return r.readAll(items.Items(), typeMeta{is.apiVersion, of})
 	}
+	r.objects++
 	if is.kind == "" {
 		if _, found := node.Field("metadata"); found {
 			return node.Errorf("this object has no kind")
 		}
-		r.note(node, "skipped a document that has no kind")
+		r.note(node.Errorf("skipped a document that has no kind").Error())
 		return nil
 	}
 	info, known := Kind(is.kind).info()
@@ -126,18 +141,37 @@ func (r fileReader) read(node document.Node, implied typeMeta) error {
 	return r.readObject(node, info)
 }
 
+// isBuiltIn tells the kinds of Kubernetes itself. Those that explain does not read make no pods.
+func isBuiltIn(is typeMeta) bool {
+	info, known := Kind(is.kind).info()
+	kind := schema.FromAPIVersionAndKind(is.apiVersion, is.kind)
+	return known && info.servedAt(is.apiVersion) || scheme.Scheme.Recognizes(kind) ||
+		kind.Group == "apiextensions.k8s.io" || kind.Group == "apiregistration.k8s.io"
+}
+
 // skip passes over an unrelated kind, but not over a known one that is misspelt.
-func (r fileReader) skip(node document.Node, is typeMeta) error {
+func (r *fileReader) skip(node document.Node, is typeMeta) error {
+	if isBuiltIn(is) {
+		return nil
+	}
 	_, hasPods := at(node, "spec", "template", "spec", "containers")
 	group, _, _ := strings.Cut(is.apiVersion, "/")
 	// The group of a custom resource has a dot.
 	custom := strings.Contains(group, ".") && !strings.EqualFold(group, storagev1.GroupName)
-	alike := slices.ContainsFunc(kinds, func(info kindInfo) bool { return strings.EqualFold(string(info.kind), is.kind) })
-	switch {
+	alike := slices.ContainsFunc(kinds, func(info kindInfo) bool {
+		_, isNear := document.Nearest(Kind(is.kind), []Kind{info.kind})
+		return isNear
+	})
+	name := fmt.Sprintf("%.70s %.70q of %.70s", is.kind, text(node, "metadata", "name"), is.apiVersion)
+	switch setting := fsGroupKeys(node, document.Node{}); {
 	case !custom && (hasPods || alike):
 		return node.Errorf("Kubernetes has no kind %.40q in %.40q", is.kind, is.apiVersion)
+	case len(setting) > 0:
+		r.note(setting[0].Errorf("%s sets %.40s, and was not judged: explain does not know its pods; give it one of them", name, setting[0].Value).Error())
 	case hasPods:
-		r.note(node, fmt.Sprintf("skipped a %s of %s, whose pods explain does not know; give it one of the pods", is.kind, is.apiVersion))
+		r.note(node.Errorf("%s was not judged: explain does not know its pods; give it one of them", name).Error())
+	default:
+		r.unknownKinds = append(r.unknownKinds, fmt.Sprintf("%.70s", is.kind))
 	}
 	return nil
 }
@@ -151,15 +185,27 @@ func (k kindInfo) servedAt(apiVersion string) bool {
 	return group == k.group || group == "" || group == "extensions" || group == eventsv1.GroupName
 }
 
-func (r fileReader) readObject(node document.Node, info kindInfo) error {
-	object, err := info.decode(node)
+func (r *fileReader) readObject(node document.Node, info kindInfo) error {
+	object, dropped, err := info.decode(node)
 	if err != nil {
 		return err
 	}
 	if err := check(node, info); err != nil {
 		return err
 	}
-	if accessor, err := meta.Accessor(object); err == nil && info.namespaced && accessor.GetNamespace() == "" {
+	for _, key := range dropped {
+		// A cluster writes events and each status, so what is unknown there is only new.
+		if info.kind != Event && !strings.Contains(key.Error(), ": status.") {
+			r.note(key.Error())
+		}
+	}
+	accessor, err := meta.Accessor(object)
+	if err != nil {
+		return err
+	}
+	if !info.namespaced {
+		accessor.SetNamespace("")
+	} else if accessor.GetNamespace() == "" {
 		accessor.SetNamespace(r.namespace)
 	}
 	if w := r.set.add(object); w != nil {
@@ -167,12 +213,25 @@ func (r fileReader) readObject(node document.Node, info kindInfo) error {
 		defaultVolumes(spec, w.Spec)
 		w.Ignored = ignoredKeys(node, info.kind)
 	}
+	source := Source{File: r.file, Line: node.Line, object: object}
+	if node.File != r.file {
+		// A built object stands on no line of any file.
+		source.Line = 0
+	}
+	id := identity{info.kind, KeyOf(accessor)}
+	earlier, again := r.set.sources[id]
+	r.set.sources[id] = source
+	switch what := info.kind.Word() + " " + id.key.String(); {
+	case !again || info.kind == Event || accessor.GetName() == "" || equality.Semantic.DeepEqual(earlier.object, object):
+	case earlier.File != source.File:
+		return fmt.Errorf("%s and %s each have the %s, and they differ; give explain the files of one cluster at a time", earlier, source, what)
+	default:
+		r.note(fmt.Sprintf("%s: this %s replaces a different one on line %d, as it would for kubectl apply", source, what, earlier.Line))
+	}
 	return nil
 }
 
-func (r fileReader) note(node document.Node, message string) {
-	r.set.Notes = append(r.set.Notes, node.Errorf("%s", message).Error())
-}
+func (r *fileReader) note(message string) { r.set.Notes = append(r.set.Notes, message) }
 
 // defaultVolumes makes an emptyDir of a volume that has only a name, as the API server does.
 // One with a key that no source has stays without a source, and so of an unknown type.
@@ -194,11 +253,11 @@ func defaultVolumes(node document.Node, spec *corev1.PodSpec) {
 }
 
 // decodeEvent takes an event of either API group.
-func decodeEvent(node document.Node) (runtime.Object, error) {
+func decodeEvent(node document.Node) (runtime.Object, []error, error) {
 	if _, newer := node.Field("regarding"); !newer {
 		return decode[corev1.Event](node)
 	}
-	from, err := document.Decode[eventsv1.Event](node)
+	from, dropped, err := document.Decode[eventsv1.Event](node)
 	event := &corev1.Event{
 		ObjectMeta: from.ObjectMeta, InvolvedObject: from.Regarding, Reason: from.Reason, Message: from.Note, Type: from.Type,
 		EventTime: from.EventTime, LastTimestamp: from.DeprecatedLastTimestamp,
@@ -206,7 +265,7 @@ func decodeEvent(node document.Node) (runtime.Object, error) {
 	if from.Series != nil {
 		event.Series = &corev1.EventSeries{LastObservedTime: from.Series.LastObservedTime}
 	}
-	return event, err
+	return event, dropped, err
 }
 
 // at follows keys down from a node.

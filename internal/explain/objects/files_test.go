@@ -84,11 +84,15 @@ func TestBrokenObjectsNameTheLine(t *testing.T) {
 		"apiVersion: v1\nkind: pod\n":                                          `:1: Kubernetes has no kind "pod" in "v1"`,
 		"apiVersion: app/v1\nkind: Deployment\n":                               `:1: Kubernetes has no kind "Deployment" in "app/v1"`,
 		"apiVersion: v1\nkind: Pod\nmetadata:\n  name: a\n  namespace: Shop\n": `:5: "Shop" cannot be the name of a namespace`,
+		"kind: List\nitem: []\n":                                               ":1: items must be a list",
+		pod + "  containers: []\n" + pod:                                       ":7: kind is a duplicate key, first given on line 2; is a --- missing",
+		"items: []\nkind: List\nitems: []\nkind: List\n":                       ":3: items is a duplicate key",
+		"apiVersion: v1\nkind: PersistentVolumeClam\n":                         `:1: Kubernetes has no kind "PersistentVolumeClam"`,
 		"kind: Pod\n":                                                                                       ":1: this Pod has no apiVersion",
 		"kind: List\nitems: 3\n":                                                                            ":2: items must be a list",
 		"apiVersion: v1\nkind: Pod\nspec: {}\n":                                                             ":1: this Pod has no metadata.name",
 		"apiVersion: batch/v1\nkind: Job\nmetadata: {name: a}\n":                                            ":1: this Job has no spec.template.spec",
-		pod + "  securityContext:\n    fsGroup: staff\n":                                                    `:6: spec.securityContext.fsGroup must be a whole number (int64), not "staff"`,
+		pod + "  securityContext:\n    fsGroup: staff\n":                                                    `:6: spec.securityContext.fsGroup must be a whole number (int64) in plain digits, not "staff"`,
 		pod + "  securityContext:\n    fsGroup: -1\n":                                                       ":6: fsGroup is -1",
 		pod + "  securityContext:\n    fsGroupChangePolicy: onRootMismatch\n":                               `:6: fsGroupChangePolicy is "onRootMismatch"; it must be one of Always, OnRootMismatch`,
 		pod + "  volumes:\n  - name: a\n  - emptyDir: {}\n":                                                 ":7: this volume has no name",
@@ -102,6 +106,33 @@ func TestBrokenObjectsNameTheLine(t *testing.T) {
 			_, err := names(t, []string{"-"}, text, "")
 			gomega.NewWithT(t).Expect(err).To(gomega.MatchError(gomega.HavePrefix("standard input" + want)))
 		})
+	}
+}
+
+func TestWhatIsPassedOverIsNoted(t *testing.T) {
+	const pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  hostname: a\n"
+	for text, want := range map[string]string{
+		"": "standard input is empty",
+		"{apiVersion: v1, kind: List, items: []}": "standard input is empty",
+		"replicas: 2": ":1: skipped a document that has no kind",
+		"apiVersion: storage.k8s.io/v1\nkind: CSIDriver\nmetadata: {name: a}\nspec:\n  fsgroupPolicy: File":                              `:5: spec.fsgroupPolicy is an unknown key; did you mean "fsGroupPolicy"?`,
+		pod + "  volumes:\n  - name: a\n    csi: {driver: b, fstype: xfs}":                                                               `:8: spec.volumes[0].csi.fstype is an unknown key; did you mean "fsType"?`,
+		pod + "  securityContext: {fsGroup: 1}\n  securityContext: {}":                                                                   ":7: securityContext is given twice",
+		pod + "---\n" + pod + "  subdomain: b":                                                                                           ":7: this pod a replaces a different one on line 1",
+		"apiVersion: db.test/v1\nkind: Base\nmetadata: {name: b}\nspec:\n  nodes:\n  - {fsGroup: 26}":                                    `:6: Base "b" of db.test/v1 sets fsGroup, and was not judged`,
+		"{apiVersion: db.test/v1, kind: Roll, metadata: {name: b}, spec: {template: {spec: {containers: []}}}}":                          `:1: Roll "b" of db.test/v1 was not judged`,
+		"[{apiVersion: db.test/v1, kind: Base}, {apiVersion: db.test/v1, kind: BaseList, items: []}, {apiVersion: v1, kind: Route}]":     "may make pods: Base, BaseList, Route",
+		pod + "---\n" + pod + "status: {novelty: 1}":                                                                                     "",
+		"[{apiVersion: v1, kind: ConfigMap, data: {fsGroup: a}}, {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition}]": "",
+	} {
+		g := gomega.NewWithT(t)
+		set, err := FromFiles([]string{"-"}, strings.NewReader(text), "")
+		g.Expect(err).NotTo(gomega.HaveOccurred())
+		if want == "" {
+			g.Expect(set.Notes).To(gomega.BeEmpty())
+		} else {
+			g.Expect(set.Notes).To(gomega.ConsistOf(gomega.ContainSubstring(want)))
+		}
 	}
 }
 

@@ -45,7 +45,7 @@ type kindInfo struct {
 	short string
 	// specPath leads to the pod's spec. It is empty for a kind that is no workload.
 	specPath string
-	decode   func(document.Node) (runtime.Object, error)
+	decode   func(document.Node) (runtime.Object, []error, error)
 }
 
 const inTemplate = "spec.template.spec"
@@ -70,9 +70,9 @@ var kinds = []kindInfo{
 func decode[T any, P interface {
 	*T
 	runtime.Object
-}](node document.Node) (runtime.Object, error) {
-	object, err := document.Decode[T](node)
-	return P(&object), err
+}](node document.Node) (runtime.Object, []error, error) {
+	object, dropped, err := document.Decode[T](node)
+	return P(&object), dropped, err
 }
 
 func (k Kind) info() (kindInfo, bool) {

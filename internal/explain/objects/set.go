@@ -50,8 +50,35 @@ type Set struct {
 	// Notes say what was skipped or could not be read.
 	Notes []string
 
-	byName map[Kind]map[Key]*Workload
-	events map[Key][]*corev1.Event
+	byName  map[Kind]map[Key]*Workload
+	events  map[Key][]*corev1.Event
+	sources map[identity]Source
+}
+
+type identity struct {
+	kind Kind
+	key  Key
+}
+
+// Source is where an object starts. Of one that kustomize built, File is the kustomization and Line is 0.
+type Source struct {
+	File string
+	Line int
+
+	object runtime.Object
+}
+
+func (s Source) String() string {
+	if s.Line == 0 {
+		return s.File
+	}
+	return fmt.Sprintf("%s:%d", s.File, s.Line)
+}
+
+// SourceOf finds an object that came from a file.
+func (s *Set) SourceOf(kind Kind, key Key) (source Source, found bool) {
+	source, found = s.sources[identity{kind, key}]
+	return source, found
 }
 
 func newSet() *Set {
@@ -59,7 +86,7 @@ func newSet() *Set {
 		Claims: map[Key]*corev1.PersistentVolumeClaim{}, Volumes: map[string]*corev1.PersistentVolume{},
 		Classes: map[string]*storagev1.StorageClass{}, Drivers: map[string]*storagev1.CSIDriver{}, Nodes: map[string]*corev1.Node{},
 		Walks: map[string]walkmeter.Readings{}, Unreadable: map[Kind]bool{},
-		byName: map[Kind]map[Key]*Workload{}, events: map[Key][]*corev1.Event{},
+		byName: map[Kind]map[Key]*Workload{}, events: map[Key][]*corev1.Event{}, sources: map[identity]Source{},
 	}
 }
 
