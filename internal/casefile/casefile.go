@@ -169,7 +169,8 @@ func same(own, original Suite, id string) bool {
 }
 
 // Expectation returns written-out facts as they are compared, and refuses one that the case does not observe.
-func Expectation(at document.Place, written results.Facts, observed []string) (results.Facts, error) {
+// check refuses a value that its fact can never have.
+func Expectation(at document.Place, written results.Facts, observed []string, check func(at document.Place, fact, value string) error) (results.Facts, error) {
 	if len(written) == 0 {
 		return nil, nil
 	}
@@ -179,8 +180,19 @@ func Expectation(at document.Place, written results.Facts, observed []string) (r
 			return nil, at.Key(fact).Errorf("is no fact of this case; %s", document.Suggest(fact, observed))
 		}
 		facts[fact] = strings.TrimSpace(written[fact])
+		if err := check(at.Key(fact), fact, facts[fact]); err != nil {
+			return nil, err
+		}
 	}
 	return facts, nil
+}
+
+// Form refuses a value that the pattern does not match whole. words say what it does match.
+func Form(at document.Place, value, pattern, words string) error {
+	if regexp.MustCompile(`^(?:` + pattern + `)$`).MatchString(value) {
+		return nil
+	}
+	return at.Errorf("cannot be %.60q; write %s", value, words)
 }
 
 // RuleChanged is the note for a case whose set-up does not lead to its rule, as after an edit of one field.

@@ -96,7 +96,7 @@ func readCase(doc document.Node, note func(string)) (testCase, error) {
 	} else if k.Rule != "" {
 		note(casefile.RuleChanged(top, k.Rule, byRules.Rule))
 	}
-	c.Expect, err = casefile.Expectation(top.Key("expect"), k.Expect, slices.Sorted(maps.Keys(byRules.Expected)))
+	c.Expect, err = casefile.Expectation(top.Key("expect"), k.Expect, slices.Sorted(maps.Keys(byRules.Expected)), checkFact)
 	return c, err
 }
 

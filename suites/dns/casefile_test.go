@@ -5,11 +5,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/onsi/gomega"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/casefile"
 	"github.com/podproof/podproof/internal/document"
+	"github.com/podproof/podproof/internal/recipe"
 )
 
 func readText(text string) (c testCase, notes []string, err error) {
@@ -51,6 +53,16 @@ func TestAnEditedCaseFollowsItsNewRule(t *testing.T) {
 	g.Expect(c.Expect).To(gomega.Equal(results.Facts{"exit code": "2", "answer": "none"}))
 }
 
+func TestEveryFactOfTheRulesMayBeWrittenOut(t *testing.T) {
+	at := document.Node{Node: &yaml.Node{}}.Top()
+	for _, c := range allCases() {
+		c.Expect = nil
+		for fact, value := range onPaper(c, true, recipe.AnyKubernetes).Expected {
+			gomega.NewWithT(t).Expect(checkFact(at, fact, value)).To(gomega.Succeed(), "%s: %s", c.ID, fact)
+		}
+	}
+}
+
 func TestFaultyCasesAreRefusedWithTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
 		"client: glbc\nname: a":                          `f:2: client cannot be "glbc"; did you mean "glibc"?`,
@@ -68,6 +80,16 @@ func TestFaultyCasesAreRefusedWithTheirPlace(t *testing.T) {
 		"pod: {dnsPolicy: None}":                                            "pod would not start: the API refuses",
 		"pod: {dnsConfig: {search: [a]}}":                                   `did you mean "searches"?`,
 		"pod: {dnsConfig: {options: [ndots=2]}}":                            "such as ndots:2",
+		"client: go\nname: a\nexpect: {exit code: 256}":                     `f:4: expect."exit code" cannot be "256"; write a number from 0 to 255`,
+		"client: go\nname: a\nexpect: {answer: NXDOMAIN}":                   `write none, or one on each line of: "Service nginx in NS"`,
+		"client: go\nname: a\nexpect: {queries: a NXDOMAIN}":                "type, name and reply",
+		"client: go\nname: a\nexpect: {query count: many}":                  "a whole number",
+		"client: http\nname: a\nexpect: {page: ok}":                         "the choices are none, ",
+		"expect: {nameservers: kube-dns}":                                   `"cluster DNS"`,
+		"expect: {search: a b}":                                             "one on each line",
+		"expect: {options: ndots:5 edns0}":                                  "alphabetical order",
+		"expect: {warning: yes}":                                            "the choices are none, DNSConfigForming",
+		"dryRun: true\nexpect: {api: refuses}":                              `"accepts the pod"`,
 		"client: go\nname: a\nexpect: {exitcode: 0}":                        `did you mean "exit code"?`,
 	} {
 		t.Run(want, func(t *testing.T) {

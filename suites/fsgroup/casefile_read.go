@@ -71,7 +71,7 @@ func (e *experiment) settleExpectation(top document.Place, keys caseKeys, note f
 	if err != nil {
 		return top.Errorf("%v", err)
 	}
-	e.Literal, err = casefile.Expectation(top.Key("expect"), keys.Expect, slices.Sorted(maps.Keys(byRules)))
+	e.Literal, err = casefile.Expectation(top.Key("expect"), keys.Expect, slices.Sorted(maps.Keys(byRules)), checkFact)
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/onsi/gomega"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/framework/rules/ownership"
@@ -69,6 +70,20 @@ func TestAWrittenFactOverridesTheRulesAndLeavesTheRest(t *testing.T) {
 	}))
 }
 
+func TestEveryFactOfTheRulesMayBeWrittenOut(t *testing.T) {
+	g, at := gomega.NewWithT(t), document.Node{Node: &yaml.Node{}}.Top()
+	for _, e := range catalogue() {
+		for _, version := range []string{"1.28.0", "1.34.3"} {
+			facts, err := e.expect(settingsOn(t, version, &e))
+			g.Expect(err).NotTo(gomega.HaveOccurred())
+			for fact, value := range facts {
+				g.Expect(checkFact(at, fact, value)).To(gomega.Succeed(), "%s: %s", e.ID, fact)
+			}
+		}
+	}
+	g.Expect(checkFact(at, "pod 2 afterwards: write data", "Operation not permitted")).To(gomega.Succeed())
+}
+
 func TestFaultyCasesAreRefusedWithTheirPlace(t *testing.T) {
 	const pod = "\n- pod: {fsGroup: 1}"
 	on := func(volume, steps string) string { return "id: fsgroup/a\nvolume: {" + volume + "}\nsteps:" + steps }
@@ -92,6 +107,15 @@ func TestFaultyCasesAreRefusedWithTheirPlace(t *testing.T) {
 		{on("kind: local", "\n- {pod: {}, interrupt: kill-kubelet}"), "interrupt belongs in the second step"},
 		{on("kind: local", pod+"\n  mount: {subPath: ../x}"), "subPath must be a clean path"},
 		{on("kind: local", pod) + "\nexpect: {roots: x}", `f:5: expect.roots is no fact of this case; did you mean "root"?`},
+		{on("kind: secret", pod) + "\nexpect: {read key: refused}", `f:5: expect."read key" cannot be "refused"; write allowed, denied, or`},
+		{on("kind: secret", pod) + "\nexpect: {write key: Permission denied}", "write allowed, denied, or"},
+		{on("kind: local", pod) + "\nexpect: {root: 0:1 775}", "four octal digits"},
+		{on("kind: local", pod) + "\nexpect: {new file: allowed}", "four octal digits"},
+		{on("kind: local", pod) + "\nexpect: {groups of the process: 1001 1}", "rising numbers"},
+		{on("kind: local", pod+pod) + "\nexpect: {'pod 2: change': 'root: mode widened, group changed'}", "in this order: owner changed, group changed"},
+		{on("kind: local", pod+"\n  mayBlock: true") + "\nexpect: {start: Started}", `did you mean "started"?`},
+		{on("kind: local", pod+"\n  event: AlreadyMountedVolume") + "\nexpect: {event AlreadyMountedVolume: yes}", "the choices are present, none"},
+		{writing("{kind: link, path: l, target: x}") + "\nexpect: {link l: 0:0 0777}", "a link's owner and group"},
 		{on("kind: local", pod) + "\nrule: locl", `did you mean "local"?`},
 		{on("kind: csi-static, rootSquash: true, driver: {backing: nfs, fsGroupPolicy: File}", "\n- write: [{kind: dir, path: d, mode: 0700}]"+pod), "mayBlock: true"},
 		{writing("{kind: file, path: ../x, mode: 0600}"), "f:4: steps[0].write[0].path must be a clean path"},
