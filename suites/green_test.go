@@ -46,7 +46,7 @@ func generatedRun(random *rand.Rand, rare func() bool) *results.Run {
 			c.Observed["a"], c.Undocumented = "2", []string{"a"}[:random.IntN(2)]
 			c.Verdict, _ = c.VerdictOfFacts()
 		}
-		if rare() || rare() {
+		if rare() {
 			c.Verdict = []results.Verdict{results.Error, results.NotRun, results.NotRun, results.NotApplicable}[random.IntN(4)]
 			c.Reason = []string{"no NFS", "no image", results.NotReached}[random.IntN(3)]
 		}
