@@ -74,7 +74,10 @@ func TestLiveRunFitsTheUsualLimitsOnStockParts(t *testing.T) {
 	run, err := Run(t.Context(), options, plan, func(*suites.Execution) {})
 
 	g.Expect(err).NotTo(gomega.HaveOccurred())
-	g.Expect(run.Cases).To(gomega.HaveEach(gomega.HaveField("Verdict", results.Pass)))
+	for _, c := range run.Cases {
+		g.Expect(c.Verdict).To(gomega.Equal(results.Pass), "%s: %s\n%s", c.ID, c.Reason, strings.Join(c.Events, "\n"))
+	}
+	t.Logf("the most containers at once: %d for fsGroup, %d for DNS", volumes.peak, names.peak)
 	// A node and its system pods take about 40 of the usual 128 inotify instances, and the host some more.
 	g.Expect([]int{volumes.peak, names.peak}).To(gomega.HaveEach(gomega.And(gomega.BeNumerically(">", 0), gomega.BeNumerically("<=", 48))))
 	g.Expect(names.driversAtStart).To(gomega.BeZero())
