@@ -32,7 +32,7 @@ func healthy(t *testing.T, lab bool) *sketch {
 		os:    "linux", architecture: "amd64", engine: engine.Engine{Name: engine.Docker, StorageDir: "/var/lib/docker"},
 		free: space{bytes: 50 * gibibyte, inodes: 1_100_000, countsInodes: true},
 		files: map[string]string{
-			"/proc/sys/fs/inotify/max_user_instances": "128\n", "/proc/sys/fs/inotify/max_user_watches": "120000\n",
+			"/proc/sys/fs/inotify/max_user_instances": "128\n", "/proc/sys/fs/inotify/max_user_watches": "8192\n",
 			"/proc/filesystems": "nodev\tnfs4\n", "/proc/sys/kernel/osrelease": "6.1\n",
 			"/sys/fs/cgroup/cgroup.controllers": "", "/var/lib/docker": "", "/dev/net/tun": "", "go": "",
 		},
@@ -95,7 +95,7 @@ func TestChecks(t *testing.T) {
 		"no inode count":  {registry, func(s *sketch) { s.free.inodes, s.free.countsInodes = 0, false }, "", ""},
 		"engine in a VM":  {registry, func(s *sketch) { s.free.inodes = 0; s.remove("/var/lib/docker") }, "", ""},
 		"low inotify":     {registry, func(s *sketch) { s.files["/proc/sys/fs/inotify/max_user_instances"] = "64" }, "warning inotify", "sysctl fs.inotify.max_user_instances=512"},
-		"few watches":     {registry, func(s *sketch) { s.files["/proc/sys/fs/inotify/max_user_watches"] = "8192" }, "warning inotify", "sysctl fs.inotify.max_user_watches=524288"},
+		"few watches":     {registry, func(s *sketch) { s.files["/proc/sys/fs/inotify/max_user_watches"] = "1024" }, "warning inotify", "sysctl fs.inotify.max_user_watches=524288"},
 		"only nfsd":       {registry, func(s *sketch) { s.files["/proc/filesystems"] = "nodev\tnfsd\n" }, "warning nfs client", "modprobe nfsv4"},
 		"NFS by emulator": {lab, func(s *sketch) { s.remove("/proc/filesystems") }, "", ""},
 		"NFS as a module": {registry, func(s *sketch) {

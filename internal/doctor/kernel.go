@@ -12,12 +12,12 @@ import (
 // LeastInotifyInstances is the kernel's default, which a run is made to fit.
 const LeastInotifyInstances = 128
 
-// inotifyLimits are shared by all nodes. The advised values are kind's. Kernels since 5.11 size the watches
-// by memory, mostly under kind's value and far over a run's need, so only a really low one is worth a warning.
+// inotifyLimits are shared by all nodes. The advised values are kind's. The kernel sizes the watches
+// by memory, from 8192 up, and a run takes far fewer.
 var inotifyLimits = []struct {
 	name           string
 	least, advised int
-}{{"max_user_instances", LeastInotifyInstances, 512}, {"max_user_watches", 65536, 524288}}
+}{{"max_user_instances", LeastInotifyInstances, 512}, {"max_user_watches", 8192, 524288}}
 
 const kernelIsInVM = "not checked, because the nodes use the kernel of the engine's VM"
 
