@@ -28,7 +28,8 @@ func TestLiveVendor(t *testing.T) {
 		t.Skip("set PODPROOF_LIVE=1 to create a kind cluster")
 	}
 	l := newVendorLab(t, good, true)
-	l.apply(t, "testdata/bystanders.yaml", l.manifests(t, vendorDriver{Name: "bad", Policy: "None", Fault: "chown-despite-none"}))
+	l.apply(t, "testdata/bystanders.yaml", l.manifests(t, vendorDriver{Name: "bad", Policy: "None", Fault: "chown-despite-none"}),
+		l.manifests(t, vendorDriver{Name: "idle", Policy: "ReadWriteOnceWithFSType"}))
 
 	unprepared := l.run(t, onClass(l.asAccount, "good")...)
 	g := gomega.NewWithT(t)
@@ -43,6 +44,7 @@ func TestLiveVendor(t *testing.T) {
 	l.step(t, "refusals", l.refusals)
 	l.step(t, "whole", l.wholeRun)
 	l.step(t, "fault", l.faultyDriver)
+	l.step(t, "no-effect", l.idleDriver)
 	l.step(t, "secret", l.leakyClass)
 	l.step(t, "killed", l.killedRun)
 	l.step(t, "job", l.job)
@@ -67,12 +69,13 @@ func (l *vendorLab) refusals(t *testing.T, g *gomega.WithT) {
 		code int
 		says string
 	}{
-		{onClass(l.asAccount, "goood"), ExitBadInput, `no storage class "goood"; it has: bad, good, leaky, standard, stocked`},
+		{onClass(l.asAccount, "goood"), ExitBadInput, `no storage class "goood"; it has: bad, good, idle, leaky, standard, stocked`},
 		{onClass(l.asAccount, "stocked"), ExitBadInput, "could be bound to PV stock"},
 		{onClass(l.asAdmin, "good", "--namespace", "missing"), ExitBadInput, `no namespace "missing"`},
 		{onClass(l.asAccount, "good", "--namespace", "default"), ExitBroken, "create pods/exec in namespace default"},
 		{onClass(l.asAccount, "good", "--node-selector", "disk=none"), ExitBroken, "does not match the node selector disk=none"},
 		{[]string{"run", "--kubeconfig", l.asAccount, "--storage-class", "good"}, ExitBroken, "--toleration " + taint},
+		{onClass(l.asAccount, "standard", "--driver", l.write(t, "not-csi.yaml", "mountGroup: true")), ExitBadInput, "features of a CSI driver"},
 		// The quota has room for six more claims.
 		{onClass(l.asAccount, "good", "--dry-run"), ExitOK, "at most 6 at once"},
 	} {
@@ -122,6 +125,25 @@ func (l *vendorLab) faultyDriver(t *testing.T, g *gomega.WithT) {
 	e := l.run(t, onClass(l.asAccount, "bad", "--focus", "fsgroup/class/policy")...)
 	g.Expect(e.code).To(gomega.Equal(ExitFailed))
 	g.Expect(e.stdout).To(gomega.ContainSubstring(`fail: expected "nothing is changed; a user cannot add files", but "the root gets the group`))
+}
+
+// idleDriver keeps the default policy by doing nothing, since its volumes have no fsType.
+func (l *vendorLab) idleDriver(t *testing.T, g *gomega.WithT) {
+	with := func(driverFile string) ended {
+		return l.run(t, onClass(l.asAccount, "idle", "--strict", "--focus", "fsgroup/class/policy", "--driver", l.write(t, "idle.yaml", driverFile))...)
+	}
+	e := with("name: idle.vendor.example")
+	g.Expect(e.code).To(gomega.Equal(ExitOK))
+	g.Expect(e.stdout).To(gomega.HaveSuffix("fsGroup has no effect on its volumes, and no user can write to them.\n"))
+
+	claim := "DriverInfo: {Name: idle.vendor.example, Capabilities: {fsGroup: true, persistence: true}}"
+	e = with(claim)
+	g.Expect(e.code).To(gomega.Equal(ExitFailed))
+	g.Expect(e.ids(results.Fail)).To(gomega.ConsistOf("policy"))
+
+	e = with(claim + "\n---\nknownFailures: [{id: '*', reason: later}]")
+	g.Expect(e.code).To(gomega.Equal(ExitFailed))
+	g.Expect(os.ReadFile(filepath.Join(e.out, "junit.xml"))).To(gomega.ContainSubstring(`<failure message="The run did not pass`))
 }
 
 func (l *vendorLab) leakyClass(t *testing.T, g *gomega.WithT) {

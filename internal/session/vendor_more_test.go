@@ -99,7 +99,7 @@ parameters: {server: localhost, share: /good}
 func (l *vendorLab) noClass(t *testing.T, g *gomega.WithT) {
 	coreDNS := must(l.admin.API.AppsV1().Deployments("kube-system").Get(t.Context(), "coredns", metav1.GetOptions{})).Spec.Template.Spec.Containers[0].Image
 	e := l.run(t, "run", "--kubeconfig", l.asAdmin, "--toleration", taint, "--registry", mirror, "--image", "coredns="+coreDNS, "--pull-secret", "vendor/pull",
-		"--focus", "fsgroup/volume/*,dns/claim/nslookup/svc-ns,dns/policy/default-on-host/resolv-conf")
+		"--focus", "fsgroup/volume/*,dns/claim/nslookup/svc-ns,dns/policy/default-on-host/resolv-*")
 	g.Expect(e.code).To(gomega.Equal(ExitOK))
 	g.Expect(e.ids(results.Pass)).To(gomega.ContainElements("fsgroup/volume/secret", "dns/claim/nslookup/svc-ns"))
 	g.Expect(e.ids(results.NotRun)).To(gomega.ConsistOf("dns/policy/default-on-host/resolv-conf"))
@@ -108,7 +108,7 @@ func (l *vendorLab) noClass(t *testing.T, g *gomega.WithT) {
 func (l *vendorLab) privileged(t *testing.T, g *gomega.WithT) {
 	e := l.run(t, "run", "--kubeconfig", l.asAdmin, "--toleration", taint, "--registry", mirror, "--privileged",
 		"--image", "helper=vendor.example/driver:latest", "--image", "registrar=vendor.example/registrar:v1", "--image", "provisioner=vendor.example/provisioner:v1",
-		"--focus", "fsgroup/volume/local,fsgroup/volume/csi-dynamic,fsgroup/volume/host-path-class")
+		"--focus", "fsgroup/volume/local,fsgroup/volume/csi-dynamic,*/volume/host-path-class")
 	g.Expect(e.code).To(gomega.Equal(ExitOK))
 	g.Expect(e.ids(results.Pass)).To(gomega.HaveLen(2))
 	g.Expect(e.ids(results.NotRun)).To(gomega.ConsistOf("fsgroup/volume/host-path-class"), "a class that was not named")
