@@ -2,7 +2,6 @@ package results
 
 import (
 	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -33,11 +32,9 @@ func validate(schema *jsonschema.Schema, text string) error {
 	return schema.Validate(value)
 }
 
-func TestReferenceRunsFitTheSchema(t *testing.T) {
+func TestStoredRunsFitTheSchema(t *testing.T) {
 	g, schema := gomega.NewWithT(t), compiledSchema(t)
-	paths, _ := filepath.Glob("reference/*/results.json")
-	g.Expect(paths).NotTo(gomega.BeEmpty())
-	for _, path := range paths {
+	for _, path := range storedRuns(t) {
 		text, err := os.ReadFile(path)
 		g.Expect(err).NotTo(gomega.HaveOccurred())
 		g.Expect(validate(schema, string(text))).To(gomega.Succeed(), path)
