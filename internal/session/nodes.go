@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,11 +17,18 @@ import (
 	"github.com/podproof/podproof/framework/results"
 )
 
+// Two emulated workers take minutes of processor time each to boot, and may share two cores with the running cases.
+const emulatedBootTimeout = 20 * time.Minute
+
 // waitForNode waits until the node takes pods and can reach Services. kind's own wait ignores a timeout.
 func waitForNode(ctx context.Context, live *cluster.Cluster, node cluster.Node) (*corev1.Node, error) {
 	var found corev1.Node
 	lacks := "it has not registered"
-	err := cluster.Poll(ctx, node.Patience(), func(ctx context.Context) (bool, error) {
+	patience := node.Patience()
+	if node.Emulated {
+		patience = emulatedBootTimeout
+	}
+	err := cluster.Poll(ctx, patience, func(ctx context.Context) (bool, error) {
 		if err := live.Resources().Get(ctx, node.Name, "", &found); apierrors.IsNotFound(err) {
 			return false, nil
 		} else if err != nil {
