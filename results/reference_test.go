@@ -47,9 +47,7 @@ func TestStoredRunsAreWholeAndConsistent(t *testing.T) {
 				}
 				g.Expect(record.Verdict).To(gomega.BeElementOf(results.NotRun, results.NotApplicable), record.ID)
 				g.Expect(record.Reason).NotTo(gomega.BeEmpty(), record.ID)
-				if !strings.Contains(record.Reason, "user namespace") {
-					g.Expect(record.Claims).To(gomega.BeEmpty(), "%s leaves a claim unproved", record.ID)
-				}
+				g.Expect(record.Claims).To(gomega.BeEmpty(), "%s leaves a claim unproved", record.ID)
 			}
 		})
 	}
