@@ -8,7 +8,7 @@ import (
 )
 
 // On cgroup v2 each container, a pod's sandbox included, takes an inotify instance. All nodes of a kind cluster share
-// the kernel's limit, which is usually 128, and two idle nodes take about half of that. The rest is shared out here.
+// the kernel's limit, which is usually 128, and one idle node with its host takes nearly half. The rest is shared out here.
 const (
 	// containersAtOnce bounds the containers of the cases' own pods.
 	containersAtOnce = 24

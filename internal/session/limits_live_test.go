@@ -78,7 +78,7 @@ func TestLiveRunFitsTheUsualLimitsOnStockParts(t *testing.T) {
 		g.Expect(c.Verdict).To(gomega.Equal(results.Pass), "%s: %s\n%s", c.ID, c.Reason, strings.Join(c.Events, "\n"))
 	}
 	t.Logf("the most containers at once: %d for fsGroup, %d for DNS", volumes.peak, names.peak)
-	// A node and its system pods take about 40 of the usual 128 inotify instances, and the host some more.
+	// An idle node and its host take about 60 of the usual 128 inotify instances.
 	g.Expect([]int{volumes.peak, names.peak}).To(gomega.HaveEach(gomega.And(gomega.BeNumerically(">", 0), gomega.BeNumerically("<=", 48))))
 	g.Expect(names.driversAtStart).To(gomega.BeZero())
 	g.Expect(run.Environment.Images).NotTo(gomega.HaveKey("musl"))
