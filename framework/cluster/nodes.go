@@ -61,7 +61,7 @@ func (c *Cluster) NFSNodes(ctx context.Context, clients int) (NFSNodes, error) {
 	return c.options.NFSNodes(ctx, clients)
 }
 
-// ReadNodes lists the native nodes that pods may run on, as they are now.
+// ReadNodes lists the nodes that pods may run on, as they are now.
 func (c *Cluster) ReadNodes(ctx context.Context) ([]Node, error) {
 	list, err := c.API.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -79,7 +79,8 @@ func (c *Cluster) ReadNodes(ctx context.Context) ([]Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !node.Emulated {
+		// On a cluster of its own, podproof keeps an emulated node for NFS. On another, the user has tolerated its taint.
+		if !node.Emulated || !c.options.Owned {
 			node.options = &c.options
 			nodes = append(nodes, node)
 		}

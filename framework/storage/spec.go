@@ -72,6 +72,8 @@ type Driver struct {
 // Spec describes a volume. Its root starts empty, as 0:0 0755 unless a provisioner decides otherwise.
 type Spec struct {
 	Kind Kind
+	// Name, if set, is that of the claim and of a hand-made PV. Package sweep must know it for one of the run's.
+	Name string
 	// Class names the class of a Class volume.
 	Class string
 	// Driver serves the three CSI kinds.

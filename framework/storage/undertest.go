@@ -29,7 +29,7 @@ func (e RefusedError) Error() string { return "the provisioner refuses the claim
 // finalRefusal is a failure that a retry cannot cure: CSI's codes for a bad request, and what others say of an access mode.
 var finalRefusal = regexp.MustCompile(`(?i)code = (InvalidArgument|OutOfRange)|access ?mode`)
 
-// createUnderTest makes a volume of the Subject. Release removes it, so its scope is one that nothing closes.
+// createUnderTest makes a volume of the Subject. A sweep removes it, so its scope is one that nothing closes.
 func (s *Storage) createUnderTest(ctx context.Context, v *Volume) error {
 	v.scope = newScope(s.cluster)
 	subject := s.options.Subject

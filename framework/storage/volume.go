@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,7 +72,7 @@ func (s *Storage) create(ctx context.Context, v *Volume) (*Volume, error) {
 		return nil, err
 	}
 	v.spec.Driver, v.number = s.Settle(v.spec.Driver), s.volumes.Add(1)
-	v.name = s.cluster.Name(directoryName(v.number))
+	v.name = cmp.Or(v.spec.Name, s.cluster.Name(directoryName(v.number)))
 	create := s.createOwn
 	if v.spec.is(UnderTest) {
 		create = s.createUnderTest

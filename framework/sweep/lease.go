@@ -78,7 +78,10 @@ func (r Run) renewals(ctx context.Context) (map[string]string, error) {
 func (r Run) traces(ctx context.Context) ([]string, error) {
 	kinds := []kind{r.leases(), r.core("pods"), r.core("persistentvolumeclaims")}
 	if r.Namespace == "" {
-		kinds = append(kinds, r.core("namespaces"), kind{api: r.API.StorageV1().RESTClient(), resource: "storageclasses", optional: true})
+		// A run that has just ended leaves its emptied namespaces for Kubernetes to remove.
+		namespaces := r.core("namespaces")
+		namespaces.only = func(namespace metav1.Object) bool { return namespace.GetDeletionTimestamp() == nil }
+		kinds = append(kinds, namespaces, kind{api: r.API.StorageV1().RESTClient(), resource: "storageclasses", optional: true})
 	}
 	var ids []string
 	for _, k := range kinds {

@@ -33,6 +33,8 @@ type Run struct {
 	Timeouts  cluster.Timeouts
 	// Kept names the pods and claims that are to stay. With them stays all that they may need, such as their namespace.
 	Kept []string
+	// Only, if set, limits RemoveVolumes to the claims that it picks by name, and their PVs.
+	Only func(claim string) bool
 	// Progress, if set, is told what a long wait is for.
 	Progress func(message string)
 }
@@ -42,7 +44,8 @@ func Of(c *cluster.Cluster) Run {
 	return Run{API: c.API, ID: c.RunID(), Namespace: c.Namespace(), Timeouts: c.Timeouts()}
 }
 
-// Remove deletes everything of the run and waits until it is gone. It stops at a step that fails,
+// Remove deletes everything of the run, and waits until all but its emptied namespaces are gone.
+// It stops at a step that fails,
 // since the later ones would take away what that step needs: a driver, or the lease by which `cleanup` finds the run.
 func (r Run) Remove(ctx context.Context) error {
 	clients := r.core("pods")
@@ -54,7 +57,19 @@ func (r Run) Remove(ctx context.Context) error {
 		return err
 	}
 	kinds := []kind{r.core("pods"), r.core("services").ifAllowed(), r.core("configmaps").ifAllowed(), r.core("secrets").ifAllowed()}
-	return r.remove(ctx, r.Timeouts.PodDelete, append(slices.Concat(kinds, r.clusterWide()), r.leases().ifAllowed())...)
+	if err := r.remove(ctx, r.Timeouts.PodDelete, append(slices.Concat(kinds, r.clusterWide()), r.leases().ifAllowed())...); err != nil {
+		return err
+	}
+	return r.discardNamespaces(ctx)
+}
+
+// discardNamespaces does not wait: Kubernetes lets five seconds pass before it removes even an empty namespace.
+func (r Run) discardNamespaces(ctx context.Context) error {
+	if r.Namespace != "" {
+		return nil
+	}
+	_, err := r.deleteAll(ctx, r.core("namespaces"))
+	return err
 }
 
 // Discard asks for the deletion of the run's namespaces and cluster-wide objects, and waits for none.
@@ -63,7 +78,7 @@ func (r Run) Discard(ctx context.Context) error {
 	if len(r.Kept) > 0 {
 		return nil
 	}
-	var failures []error
+	failures := []error{r.discardNamespaces(ctx)}
 	for _, k := range append(r.clusterWide(), r.persistentVolumes()) {
 		_, err := r.deleteAll(ctx, k)
 		failures = append(failures, err)
@@ -73,16 +88,12 @@ func (r Run) Discard(ctx context.Context) error {
 
 func (r Run) clusterWide() []kind {
 	storage, rbac := r.API.StorageV1().RESTClient(), r.API.RbacV1().RESTClient()
-	kinds := []kind{
+	return []kind{
 		{api: storage, resource: "storageclasses", optional: true},
 		{api: storage, resource: "csidrivers", optional: true},
 		{api: rbac, resource: "clusterrolebindings", optional: true},
 		{api: rbac, resource: "clusterroles", optional: true},
 	}
-	if r.Namespace == "" {
-		kinds = append(kinds, r.core("namespaces"))
-	}
-	return kinds
 }
 
 func (r Run) core(resource string) kind {

@@ -80,12 +80,12 @@ func newAPIServer(forbidden ...string) *apiServer {
 	}}
 }
 
-func TestRemoveTakesClientsAndClaimsFirstAndTheLeaseLast(t *testing.T) {
+func TestRemoveTakesClientsAndClaimsFirstAndTheLeaseAndNamespaceLast(t *testing.T) {
 	g, server := gomega.NewWithT(t), newAPIServer()
 	g.Expect(server.run(t, "").Remove(t.Context())).To(gomega.Succeed())
 	g.Expect(server.deleted).To(gomega.Equal([]string{
 		"/api/v1/namespaces/ns/pods/client", "/api/v1/namespaces/ns/persistentvolumeclaims/claim", "/api/v1/namespaces/ns/pods/server",
-		"/apis/storage.k8s.io/v1/csidrivers/driver", "/api/v1/namespaces/ns", "/apis/coordination.k8s.io/v1/namespaces/ns/leases/lease",
+		"/apis/storage.k8s.io/v1/csidrivers/driver", "/apis/coordination.k8s.io/v1/namespaces/ns/leases/lease", "/api/v1/namespaces/ns",
 	}))
 }
 
@@ -103,7 +103,7 @@ func TestDiscardDeletesOnlyWhatIsClusterWide(t *testing.T) {
 	g, server := gomega.NewWithT(t), newAPIServer()
 	server.objects["persistentvolumes"] = []string{object("", "pv", "")}
 	g.Expect(server.run(t, "").Discard(t.Context())).To(gomega.Succeed())
-	g.Expect(server.deleted).To(gomega.Equal([]string{"/apis/storage.k8s.io/v1/csidrivers/driver", "/api/v1/namespaces/ns", "/api/v1/persistentvolumes/pv"}))
+	g.Expect(server.deleted).To(gomega.ConsistOf("/apis/storage.k8s.io/v1/csidrivers/driver", "/api/v1/namespaces/ns", "/api/v1/persistentvolumes/pv"))
 }
 
 func TestWhatIsKeptStaysWithItsNamespace(t *testing.T) {
@@ -114,6 +114,15 @@ func TestWhatIsKeptStaysWithItsNamespace(t *testing.T) {
 	g.Expect(run.Remove(t.Context())).To(gomega.Succeed())
 	g.Expect(run.Discard(t.Context())).To(gomega.Succeed())
 	g.Expect(server.deleted).To(gomega.ConsistOf("/api/v1/namespaces/ns/pods/client"))
+}
+
+func TestRemoveVolumesLeavesTheClaimsThatAreNotPicked(t *testing.T) {
+	g, server := gomega.NewWithT(t), newAPIServer()
+	server.objects["persistentvolumeclaims"] = append(server.objects["persistentvolumeclaims"], object("ns", "in-use", ""))
+	run := server.run(t, "")
+	run.Only = func(claim string) bool { return claim == "claim" }
+	g.Expect(run.RemoveVolumes(t.Context())).To(gomega.Succeed())
+	g.Expect(server.deleted).To(gomega.ConsistOf("/api/v1/namespaces/ns/persistentvolumeclaims/claim"))
 }
 
 func TestAWaitThatRunsOutSaysWhatItWasFor(t *testing.T) {

@@ -63,8 +63,9 @@ func (r Run) Adopt(ctx context.Context, pv *corev1.PersistentVolume) error {
 // RemoveVolumes deletes the run's claims, and waits until their PVs are gone too. No pod may still use one.
 func (r Run) RemoveVolumes(ctx context.Context) error {
 	claims := r.core("persistentvolumeclaims")
+	claims.only = func(claim metav1.Object) bool { return r.removes(claim.GetName()) }
 	provisioning := claims
-	provisioning.only = beingProvisioned
+	provisioning.only = func(claim metav1.Object) bool { return claims.only(claim) && beingProvisioned(claim) }
 	// A claim that stays pending is deleted all the same, and any other error comes again below.
 	_ = wait.PollUntilContextTimeout(ctx, pollInterval, timeouts.PendingClaim, true, func(ctx context.Context) (bool, error) {
 		pending, err := provisioning.list(ctx, r.selector())
@@ -99,6 +100,10 @@ func (r Run) RemoveVolumes(ctx context.Context) error {
 	})
 }
 
+func (r Run) removes(claim string) bool {
+	return !slices.Contains(r.Kept, claim) && (r.Only == nil || r.Only(claim))
+}
+
 func beingProvisioned(object metav1.Object) bool {
 	claim, ok := object.(*corev1.PersistentVolumeClaim)
 	return ok && claim.Spec.VolumeName == "" && claim.DeletionTimestamp == nil && volume.GetPersistentVolumeClaimClass(claim) != ""
@@ -110,7 +115,7 @@ func (r Run) adoptAll(ctx context.Context) (pvs []*corev1.PersistentVolume, _ er
 	for _, object := range all {
 		pv := object.(*corev1.PersistentVolume)
 		// Another's PV that has been released is past protecting.
-		if runOf(pv, r.Namespace) != r.ID || slices.Contains(r.Kept, pv.Spec.ClaimRef.Name) || !madeByRun(pv) && pv.Status.Phase == corev1.VolumeReleased {
+		if runOf(pv, r.Namespace) != r.ID || !r.removes(pv.Spec.ClaimRef.Name) || !madeByRun(pv) && pv.Status.Phase == corev1.VolumeReleased {
 			continue
 		}
 		if handMade := madeByRun(pv) && !provisioned(pv); !handMade && pv.DeletionTimestamp == nil {

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/facts"
@@ -59,7 +60,11 @@ func (l *vendorLab) step(t *testing.T, name string, do func(*testing.T, *gomega.
 	t.Run(name, func(t *testing.T) {
 		g, before := gomega.NewWithT(t), l.state(t)
 		do(t, g)
-		// Kubernetes detaches after the kubelet's next status report, which may come when the PV has gone.
+		// Kubernetes removes an emptied namespace after five seconds.
+		g.Eventually(func() (*corev1.NamespaceList, error) {
+			return l.admin.API.CoreV1().Namespaces().List(t.Context(), metav1.ListOptions{FieldSelector: "status.phase=Terminating"})
+		}).WithTimeout(time.Minute).WithPolling(200 * time.Millisecond).Should(gomega.HaveField("Items", gomega.BeEmpty()))
+		// It detaches after the kubelet's next status report, which may come when the PV has gone.
 		g.Eventually(func() (*storagev1.VolumeAttachmentList, error) {
 			return l.admin.API.StorageV1().VolumeAttachments().List(t.Context(), metav1.ListOptions{})
 		}).WithTimeout(time.Minute).WithPolling(200 * time.Millisecond).Should(gomega.HaveField("Items", gomega.BeEmpty()))
@@ -98,10 +103,23 @@ func (l *vendorLab) awaitVolumeInUse(t *testing.T, g *gomega.WithT) {
 }
 
 func (l *vendorLab) wholeRun(t *testing.T, g *gomega.WithT) {
-	_, wait := l.start(t, onClass(l.asAccount, "good")...)
+	volumes := must(l.admin.API.CoreV1().PersistentVolumes().Watch(t.Context(), metav1.ListOptions{LabelSelector: cluster.RunLabel}))
+	peak := make(chan int)
+	go func() {
+		now, most := 0, 0
+		for event := range volumes.ResultChan() {
+			now += map[watch.EventType]int{watch.Added: 1, watch.Deleted: -1}[event.Type]
+			most = max(most, now)
+		}
+		peak <- most
+	}()
+	// The quota would allow six.
+	_, wait := l.start(t, onClass(l.asAccount, "good", "--max-volumes=5")...)
 	l.awaitVolumeInUse(t, g)
 	g.Expect(l.run(t, "cleanup", "--kubeconfig", l.asAccount).stderr).To(gomega.ContainSubstring("it is still running"))
 	e := wait()
+	volumes.Stop()
+	g.Expect(<-peak).To(gomega.BeElementOf(4, 5), "the most volumes at once")
 	g.Expect(e.code).To(gomega.Equal(ExitOK))
 	notRun := []string{"as-root/other-owners", "as-root/root-lacks-setgid"}
 	if len(l.nodes) == 1 {

@@ -39,6 +39,7 @@ func (b *batch) proveMounts(ctx context.Context) error {
 			t.fail(errNotMounted)
 		default:
 			t.details[facts.DetailFileSystem], t.details[facts.DetailMountOptions] = mount.Type, b.Cluster.Redact(mount.Options)
+			b.onMount()
 		}
 	}
 	return nil

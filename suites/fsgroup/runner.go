@@ -41,6 +41,8 @@ type runner struct {
 	names  atomic.Int64
 	// accounts is set once a pod has read those of the image.
 	accounts atomic.Pointer[ownership.Accounts]
+	// onMount is called whenever a pod has proved to have a stored volume.
+	onMount func()
 
 	mu sync.Mutex
 	// leftovers says which pods could not be removed.
@@ -48,7 +50,7 @@ type runner struct {
 }
 
 func newRunner(ctx context.Context, env cases.Env, purpose string) (r *runner, err error) {
-	r = &runner{Env: env, script: recipe.ScriptOf(env.Cluster), volumesPerPod: volumesPerPod}
+	r = &runner{Env: env, script: recipe.ScriptOf(env.Cluster), volumesPerPod: volumesPerPod, onMount: func() {}}
 	// The namespace may hold another's objects, and a PV is traced to its run by the name of its claim.
 	if !env.Cluster.Owned() || env.Storage.Subject() != nil {
 		r.prefix = env.Cluster.Name(purpose + "-")
@@ -114,7 +116,12 @@ func (r *runner) createVolume(ctx context.Context, t *trial) (err error) {
 		return r.Cluster.Create(ctx, t.Volume.contentObjects(r.namespace, t.name, firstContent)...)
 	}
 	r.say(fmt.Sprintf("Create the %s volume.", t.Volume.Kind), t)
-	if t.stored, err = r.Storage.Create(ctx, r.namespace, t.Volume.spec()); err != nil {
+	spec := t.Volume.spec()
+	if t.Vendor != nil && r.script == nil {
+		// Its lane finds the claim by this name, even if it is never bound.
+		spec.Name = t.name
+	}
+	if t.stored, err = r.Storage.Create(ctx, r.namespace, spec); err != nil {
 		return err
 	}
 	t.source, t.nodes = t.stored.Source, t.stored.Nodes
@@ -134,7 +141,7 @@ func (r *runner) advance(ctx context.Context, trials []*trial, at int) {
 		if group[0].Steps[at].SetPolicy != "" {
 			r.changePolicies(ctx, group, at)
 		}
-		kept := r.runParts(ctx, alive(group), either(group[0].node(at).Emulated, volumesPerEmulatedPod, r.volumesPerPod), at)
+		kept := r.runParts(ctx, alive(group), min(r.volumesPerPod, either(group[0].node(at).Emulated, volumesPerEmulatedPod, r.volumesPerPod)), at)
 		settle(ctx, group)
 		r.advance(ctx, group, at+1)
 		for _, b := range kept {
@@ -197,20 +204,27 @@ func (r *runner) each(groups [][]*trial, do func([]*trial)) {
 	working.Wait()
 }
 
-// alike groups the trials that can share the pod of a step. Its key holds everything that affects the whole pod.
+// alike groups the trials that can share the pod of a step.
 func alike(trials []*trial, at int) [][]*trial {
-	return lists.GroupBy(trials, func(t *trial) string {
-		s := t.Steps[at]
-		// Events and a failed mount belong to the pod, and say too little of which volume caused them.
-		if s.MayBlock || s.Event != "" || s.Interrupt != "" || t.Vendor != nil && t.Vendor.Undeclared {
-			return t.ID
-		}
-		// The others need not wait for volumes that are attached first.
-		attaches := t.Volume.Driver.Policy == storage.PolicyNoObject
-		group := either(s.Pod == nil, "", t.Volume.GIDAnnotation)
-		settings, _ := json.Marshal(s.Pod) // Numbers and strings cannot fail.
-		return fmt.Sprintf("%s %s %q %q %t %t %t %t", settings, t.node(at).Name, group, s.Then, s.Keep, s.SetPolicy != "", attaches, t.restricted)
-	})
+	return lists.GroupBy(trials, func(t *trial) string { return t.podKey(at) })
+}
+
+// podKey holds everything of a step that affects the whole pod. The node is part of it once the trial has its volume.
+func (t *trial) podKey(at int) string {
+	s := t.Steps[at]
+	// Events and a failed mount belong to the pod, and say too little of which volume caused them.
+	if s.MayBlock || s.Event != "" || s.Interrupt != "" || t.Vendor != nil && t.Vendor.Undeclared {
+		return t.ID
+	}
+	var node string
+	if len(t.nodes) > 0 {
+		node = t.node(at).Name
+	}
+	// The others need not wait for volumes that are attached first.
+	attaches := t.Volume.Driver.Policy == storage.PolicyNoObject
+	group := either(s.Pod == nil, "", t.Volume.GIDAnnotation)
+	settings, _ := json.Marshal(s.Pod) // Numbers and strings cannot fail.
+	return fmt.Sprintf("%s %s %q %q %t %t %t %t", settings, node, group, s.Then, s.Keep, s.SetPolicy != "", attaches, t.restricted)
 }
 
 // evenly cuts the trials into the fewest parts of at most this size.

@@ -73,31 +73,23 @@ func (s *suite) Run(ctx context.Context, env cases.Env, ids []string, report fun
 		return err
 	}
 	r.serial = s.unbatched || slices.ContainsFunc(trials, (*trial).disruptive)
-	// What one wave of trials has used is released before the next begins.
-	waves, release, vendors := driverWaves(trials), env.Storage.RemoveDrivers, len(trials) > 0 && trials[0].Vendor != nil
-	if vendors {
+	if len(trials) > 0 && trials[0].Vendor != nil {
 		found, err := env.Storage.Examine(ctx)
 		if err != nil {
 			return err
 		}
-		// The first case runs alone, so that a driver that cannot provision or mount costs one timeout and not one for each case.
-		waves = append([][]*trial{{trials[0]}}, evenly(trials[1:], found.MaxVolumes-found.MaxKept)...)
 		r.volumesPerPod = found.VolumesPerPod
-		release = func(ctx context.Context) error { return env.Storage.Sweep(env.Progress).RemoveVolumes(ctx) }
+		return r.runInLanes(ctx, trials, found.MaxVolumes-found.MaxKept)
 	}
-	for _, wave := range waves {
+	for _, wave := range driverWaves(trials) {
 		for together := range slices.Chunk(wave, either(s.unbatched, 1, len(wave))) {
 			r.run(ctx, together)
 		}
-		// A pod that is left holds a vendor's volume, and the next wave would pass the limit.
-		if ctx.Err() != nil || vendors && r.leftovers != nil {
+		if ctx.Err() != nil {
 			break
 		}
-		if err := release(ctx); err != nil {
+		if err := env.Storage.RemoveDrivers(ctx); err != nil {
 			return errors.Join(err, context.Cause(ctx), r.leftovers)
-		}
-		if vendors && len(trials) > 1 && trials[0].neverMounted() {
-			return fmt.Errorf("not tried, since no pod got the volume of %s", ids[0])
 		}
 	}
 	return errors.Join(context.Cause(ctx), r.leftovers)
