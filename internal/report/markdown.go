@@ -24,7 +24,7 @@ func Markdown(w io.Writer, all ...*results.Run) error {
 	d.add("**%s**", m.Warnings()...)
 	d.add("%s", slices.Concat([]string{m.Headline().Text, meaningOfPass}, m.Setting(), m.LeftOut())...)
 	parts := slices.Concat(
-		[]section{{Title: "The driver", Findings: m.Statements()}, {Title: "What went wrong", Findings: m.Failures()}}, m.Answers(),
+		[]section{m.Drivers(), {Title: "The driver", Findings: m.Statements()}, {Title: "What went wrong", Findings: m.Failures()}}, m.Answers(),
 		[]section{m.differencesInFull(), m.ClaimsTable(), m.Groups()}, m.Lookups(), m.Timings(), m.Skipped())
 	for _, s := range slices.DeleteFunc(parts, section.Empty) {
 		if more := len(s.Findings) - findingsInMarkdown; more > 0 {

@@ -11,7 +11,6 @@ import (
 	"github.com/podproof/podproof/framework/facts"
 	"github.com/podproof/podproof/framework/lists"
 	"github.com/podproof/podproof/framework/results"
-	"github.com/podproof/podproof/internal/report/diagnosis"
 	"github.com/podproof/podproof/internal/report/runs"
 )
 
@@ -65,9 +64,7 @@ func testsDriver(run *results.Run) bool { return run.Driver != nil }
 
 // badge is green only for runs that passed, and leave a user nothing to look into.
 func (m *matrix) badge() badge {
-	hazards := len(gather(m, func(version *runs.Column) []string {
-		return lists.Map(diagnosis.Hazards(version.Joined), func(h results.Hazard) string { return h.ID })
-	}).keys)
+	hazards := len(gather(m, hazardIDs).keys)
 	effects := gather(m, func(version *runs.Column) []effect { return []effect{effectOf(version)} }).keys
 	complete := !slices.ContainsFunc(m.Versions, func(version *runs.Column) bool { return !version.Joined.Complete })
 	text := list(", ", m.status.String(), when(len(effects) == 1, "fsGroup "+string(effects[0])),
@@ -119,7 +116,7 @@ func statementOf(version *runs.Column) []section {
 		{"Verdict", list(" ", one.Headline().Text+".", verdictOnDriver(version))},
 		{"fsGroup", effectSentences[effectOf(version)]},
 		{"Cost of a file", cmp.Or(list("; ", lists.Map(walkCosts(one.Versions), costInWords)...), "not measured")},
-		{"Hazards", cmp.Or(list(", ", lists.Map(diagnosis.Hazards(run), func(h results.Hazard) string { return h.ID })...), "none in the cases that ran")},
+		{"Hazards", cmp.Or(list(", ", hazardIDs(version)...), "none in the cases that ran")},
 		{"Version", cmp.Or(run.Driver.Version, notRecorded)},
 		{"Images", cmp.Or(list(", ", imagesOf(run.Driver)...), notRecorded)},
 		{"It declares", cmp.Or(list("; ", declarations(version)...), "nothing")},
@@ -140,7 +137,10 @@ func statementOf(version *runs.Column) []section {
 	}, one.Skipped()...)
 }
 
+func (c walkCost) microseconds() string {
+	return c.cost.format(func(cost float64) string { return figure(cost * 1e6) })
+}
+
 func costInWords(c walkCost) string {
-	microseconds := c.cost.format(func(cost float64) string { return figure(cost * 1e6) })
-	return fmt.Sprintf("%s µs on %s, from %s of up to %s files", microseconds, c.Series, countOf(c.Walks, "walk"), thousands(c.MostFiles))
+	return fmt.Sprintf("%s µs on %s, from %s of up to %s files", c.microseconds(), c.Series, countOf(c.Walks, "walk"), thousands(c.MostFiles))
 }

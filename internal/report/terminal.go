@@ -37,7 +37,7 @@ func (m *matrix) full(colour bool) []string {
 		s.sections(m.everyCase(), m.Groups(), section{Findings: m.claimsInFull()}, m.ClaimsTable(), section{Findings: m.customCases()}),
 		s.sections(slices.Concat(m.Answers(), m.Lookups(), m.Timings(), []section{m.differencesInFull(), {Findings: m.Failures()}}, m.Skipped())...),
 		gap, s.text(plain, append(m.LeftOut(), meaningOfPass)...), s.text(styles[headline.Verdict], headline.Text),
-		s.sections(section{Findings: m.Statements()}))
+		s.sections(section{Findings: m.Statements()}, m.Drivers()))
 }
 
 // Changes writes a diff for a person to read.
