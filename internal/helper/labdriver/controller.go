@@ -21,6 +21,7 @@ func (*driver) ControllerGetCapabilities(context.Context, *csi.ControllerGetCapa
 	}
 	return &csi.ControllerGetCapabilitiesResponse{Capabilities: []*csi.ControllerServiceCapability{
 		can(csi.ControllerServiceCapability_RPC_CREATE_DELETE_VOLUME), can(csi.ControllerServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER),
+		can(csi.ControllerServiceCapability_RPC_CLONE_VOLUME),
 	}}, nil
 }
 
@@ -47,18 +48,27 @@ func (d *driver) CreateVolume(ctx context.Context, request *csi.CreateVolumeRequ
 	if err != nil {
 		return nil, invalid(err)
 	}
+	source, err := cloneSource(request, p)
+	if err != nil {
+		return nil, invalid(err)
+	}
 	err = d.inShare(ctx, p, request.GetName(), request.GetVolumeCapabilities()[0].GetMount().GetMountFlags(), func(share string) error {
 		dir := filepath.Join(share, p.subDir)
 		// As csi-driver-nfs does, this leaves the mode to the umask.
 		if err := os.MkdirAll(dir, fs.ModePerm); err != nil { //nolint:gosec // A volume's root is for any pod to read.
 			return err
 		}
+		if source != "" {
+			if err := clone(filepath.Join(share, source), dir, p.cloneResetsRoot); err != nil {
+				return err
+			}
+		}
 		return setMountPermissions(dir, p.mountPermissions)
 	})
 	attributes := maps.Clone(request.GetParameters())
 	maps.DeleteFunc(attributes, func(key, _ string) bool { return strings.EqualFold(key, "subDir") })
 	attributes["subDir"] = p.subDir
-	return &csi.CreateVolumeResponse{Volume: &csi.Volume{VolumeId: p.volumeID(request.GetName()), VolumeContext: attributes}}, err
+	return &csi.CreateVolumeResponse{Volume: &csi.Volume{VolumeId: p.volumeID(request.GetName()), VolumeContext: attributes, ContentSource: request.GetVolumeContentSource()}}, err
 }
 
 func (d *driver) parseCreate(request *csi.CreateVolumeRequest) (parameters, error) {

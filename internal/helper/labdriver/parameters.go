@@ -22,6 +22,7 @@ type parameters struct {
 	onDelete              string
 	mountOptions          string
 	mountPermissions      uint64
+	cloneResetsRoot       bool
 	// notForClass lists the keys that a class may not hold.
 	notForClass []string
 }
@@ -39,6 +40,8 @@ func (c config) parseParameters(values map[string]string) (parameters, error) {
 			p.subDir = value
 		case "ondelete":
 			p.onDelete = strings.ToLower(value)
+		case "cloneresetsroot":
+			p.cloneResetsRoot = value == "true"
 		case "mountpermissions":
 			if value == "" {
 				continue
