@@ -1,5 +1,5 @@
-# Only for a class whose reclaimPolicy is Retain. podproof sets the PVs that were made for its own claims to Delete,
-# so that the driver removes their storage. RBAC cannot narrow this right to those PVs.
+# Only for a class whose reclaimPolicy is Retain, or a snapshot class whose deletionPolicy is. podproof sets the PVs and the
+# snapshot contents that were made for it to Delete, so that the driver removes their storage. RBAC cannot narrow these rights to those.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -8,6 +8,9 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumes]
     verbs: [patch]
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshotcontents]
+    verbs: [patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,5 +1,5 @@
 # A namespace for podproof, and the least that its account needs to test a storage class there.
-# Outside the namespace it can only read: nodes, PVs, classes and CSI drivers.
+# Outside the namespace it can only read: nodes, PVs, classes, CSI drivers, and the classes and contents of snapshots.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -28,6 +28,13 @@ rules:
   - apiGroups: [""]
     resources: [events, resourcequotas]
     verbs: [list]
+  # These two are for the cases that expand a volume, and that restore a snapshot of one.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [patch]
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshots]
+    verbs: [create, get, list, delete]
   # A run renews a Lease, by which `podproof cleanup` tells it from one that was killed.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -59,6 +66,9 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers]
     verbs: [get, list]
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshotclasses, volumesnapshotcontents]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -113,6 +113,8 @@ func TestACaseFileMustFitItsTarget(t *testing.T) {
 		"needs a driver under test":             {fmt.Sprintf(mine, "", "class", ""), nil},
 		"must be class":                         {fmt.Sprintf(mine, "", "local", ""), onClass},
 		"does not apply to a volume of a class": {fmt.Sprintf(mine, ", then: restart-kubelet", "class", ""), onClass},
+		"needs an earlier step that writes":     {fmt.Sprintf(mine, ", after: clone", "class", ""), onClass},
+		"applies only to a volume of a class":   {fmt.Sprintf(mine, ", after: clone", "local", ""), nil},
 		"is no fact of this case":               {fmt.Sprintf(mine, "", "class", "expect: {groups of the process: '7'}"), onClass},
 	} {
 		g := gomega.NewWithT(t)

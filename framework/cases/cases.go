@@ -24,6 +24,8 @@ const (
 	LabelTimed = results.LabelTimed
 	// LabelClass marks a case about the driver under test.
 	LabelClass = results.LabelClass
+	// LabelLife marks a case that clones, snapshots or expands a volume of the driver under test.
+	LabelLife = "life"
 	// LabelSlow marks a case that runs only when a filter asks for it.
 	LabelSlow = "slow"
 )

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/e2e-framework/klient"
@@ -57,6 +58,8 @@ type Cluster struct {
 	Secrets
 	// API is the typed client, for watches, logs and other subresources.
 	API kubernetes.Interface
+	// Dynamic is for custom resources, such as snapshots.
+	Dynamic dynamic.Interface
 
 	client  klient.Client
 	options Options
@@ -104,6 +107,9 @@ func (c *Cluster) dial(config *rest.Config) error {
 	}
 	config.Wrap(outages.wrap)
 	if c.client, err = klient.New(config); err != nil {
+		return err
+	}
+	if c.Dynamic, err = dynamic.NewForConfig(config); err != nil {
 		return err
 	}
 	c.API, err = kubernetes.NewForConfig(config)

@@ -60,11 +60,16 @@ func FromPod() (config *rest.Config, namespace string, err error) {
 
 var errSilent = fmt.Errorf("no answer within %s", timeouts.APIAnswer)
 
-// connect makes the first request, and returns a client for the checks that come before a run.
-func connect(ctx context.Context, config *rest.Config) (kubernetes.Interface, error) {
+// gentle returns a copy that sends no more requests a second than a controller would.
+func gentle(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst, config.WarningHandler = 50, 100, rest.NoWarnings{}
-	api, err := kubernetes.NewForConfig(config)
+	return config
+}
+
+// connect makes the first request, and returns a client for the checks that come before a run.
+func connect(ctx context.Context, config *rest.Config) (kubernetes.Interface, error) {
+	api, err := kubernetes.NewForConfig(gentle(config))
 	if err != nil {
 		return nil, fmt.Errorf("set up the connection: %w", err)
 	}

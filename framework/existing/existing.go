@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
@@ -94,6 +95,11 @@ func Prepare(ctx context.Context, o Options, selected []cases.Info) (*Cluster, e
 	if o.Subject != nil {
 		if c.Findings, err = c.Env.Storage.Examine(ctx); err != nil {
 			return nil, err
+		}
+		if slices.ContainsFunc(selected, func(c cases.Info) bool { return c.Has(cases.LabelLife) }) {
+			if err := checkOperations(ctx, api, options.Namespace, c.Findings); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return c, nil
@@ -197,6 +203,9 @@ func Cleanup(ctx context.Context, o Options) error {
 		return err
 	}
 	run := sweep.Run{API: api, Progress: o.Progress, Timeouts: cluster.Timeouts{PodDelete: timeouts.TeardownStep, VolumeDelete: timeouts.TeardownStep}}
+	if run.Dynamic, err = dynamic.NewForConfig(gentle(o.Config)); err != nil {
+		return err
+	}
 	if run.Namespace, err = o.namespace(ctx, api, right{verb: "delete", resource: "namespaces"}); err != nil {
 		return err
 	}

@@ -42,7 +42,11 @@ func granted(t *testing.T, files ...string) []string {
 
 func TestTheShippedRolesGrantWhatThePreflightAsksForAndNoMore(t *testing.T) {
 	asked := func(retains bool) (rights []string) {
-		for _, r := range (needs{options: cluster.Options{Namespace: "podproof"}, subject: &storage.Subject{Class: "c"}, retains: retains}).rights() {
+		all := needs{options: cluster.Options{Namespace: "podproof"}, subject: &storage.Subject{Class: "c"}, retains: retains}.rights()
+		for _, op := range storage.Operations() {
+			all = append(all, operationRights(op, "podproof", storage.SnapshotClass{Retains: retains})...)
+		}
+		for _, r := range all {
 			r.purpose = ""
 			rights = append(rights, r.String())
 		}

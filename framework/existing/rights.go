@@ -1,7 +1,6 @@
 package existing
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/storage"
+	"github.com/podproof/podproof/framework/sweep"
 )
 
 const reviewsAtOnce = 8
@@ -131,22 +131,67 @@ func (r right) granted(ctx context.Context, api kubernetes.Interface) (bool, err
 	return review.Status.Allowed, nil
 }
 
-// preflight names each right that the run needs and the account lacks.
-func preflight(ctx context.Context, api kubernetes.Interface, rights []right) error {
-	lacking := make([]string, len(rights))
+// lacking words those of the rights that the account does not have.
+func lacking(ctx context.Context, api kubernetes.Interface, rights []right) ([]string, error) {
+	words := make([]string, len(rights))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(reviewsAtOnce)
 	for i, r := range rights {
 		group.Go(func() error {
 			ok, err := r.granted(ctx, api)
 			if !ok {
-				lacking[i] = "\n  " + r.String()
+				words[i] = r.String()
 			}
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil || cmp.Or(lacking...) == "" {
+	err := group.Wait()
+	return slices.DeleteFunc(words, func(word string) bool { return word == "" }), err
+}
+
+// preflight names each right that the run needs and the account lacks.
+func preflight(ctx context.Context, api kubernetes.Interface, rights []right) error {
+	missing, err := lacking(ctx, api, rights)
+	if err != nil || len(missing) == 0 {
 		return err
 	}
-	return fmt.Errorf("nothing was created, because the account may not:%s\ndeploy/rbac*.yaml grant what a class needs in a prepared --namespace", strings.Join(lacking, ""))
+	return fmt.Errorf("nothing was created, because the account may not:\n  %s\ndeploy/rbac*.yaml grant what a class needs in a prepared --namespace", strings.Join(missing, "\n  "))
+}
+
+// operationRights are what an operation takes beyond the rights of any run on a class.
+func operationRights(op storage.Operation, namespace string, class storage.SnapshotClass) (all []right) {
+	add := func(needed bool, namespace, resource string, verbs ...string) {
+		for _, verb := range verbs {
+			if needed {
+				all = append(all, right{verb: verb, resource: resource, namespace: namespace})
+			}
+		}
+	}
+	snapshots, contents, classes := sweep.Snapshots.GroupResource().String(), sweep.SnapshotContents.GroupResource().String(), sweep.SnapshotClasses.GroupResource().String()
+	snapshot := op == storage.Snapshot
+	add(op == storage.Expansion, namespace, "persistentvolumeclaims", "patch")
+	add(snapshot, namespace, snapshots, "create", "get", "list", "delete")
+	add(snapshot, "", classes, "list")
+	add(snapshot, "", contents, "list")
+	add(snapshot && class.Retains, "", contents, "patch", "delete")
+	add(snapshot && class.New, "", classes, "create", "delete")
+	return all
+}
+
+// checkOperations rules out each operation that the account could not do, or not undo. The other cases can do without it.
+func checkOperations(ctx context.Context, api kubernetes.Interface, namespace string, found *storage.Findings) error {
+	for _, op := range storage.Operations() {
+		if found.Obstacles[op] != nil {
+			continue
+		}
+		missing, err := lacking(ctx, api, operationRights(op, namespace, found.SnapshotClass))
+		if err != nil {
+			return err
+		}
+		if len(missing) > 0 {
+			found.Obstacles[op] = cluster.UnavailableError(fmt.Sprintf("the account may not %s; deploy/rbac*.yaml grant what an existing class needs, "+
+				"and `%s: false` in the file for --driver leaves the case out", strings.Join(missing, ", nor "), op))
+		}
+	}
+	return nil
 }

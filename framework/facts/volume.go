@@ -74,6 +74,9 @@ type Look struct {
 // PolicyLook is the last of results.PolicyCase, whose fsGroup is not the one that seeded the volume.
 var PolicyLook = Look{Pod: 3}
 
+// LifeLook is the first at a clone, a restored snapshot or an expanded volume, in the built-in cases on those.
+var LifeLook = Look{Pod: 2}
+
 func (l Look) String() string {
 	if l.Pod == 0 {
 		return string(l.Moment)

@@ -131,6 +131,7 @@ func (s *Storage) newClaim(v *Volume, class string) *corev1.PersistentVolumeClai
 		ObjectMeta: metav1.ObjectMeta{Namespace: v.namespace, Name: v.name, Labels: map[string]string{volumeLabel: v.name, cluster.RunLabel: s.cluster.RunID()}},
 		Spec: corev1.PersistentVolumeClaimSpec{
 			StorageClassName: &class,
+			DataSource:       v.dataSource,
 			AccessModes:      v.spec.accessModes(),
 			Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{
 				corev1.ResourceStorage: *resource.NewQuantity(cmp.Or(v.spec.Bytes, defaultBytes), resource.BinarySI),

@@ -27,6 +27,9 @@ type Findings struct {
 	MaxVolumes, VolumesPerPod int
 	// MaxKept of those volumes are set aside for failed cases.
 	MaxKept int
+	// Obstacles holds the reason for each Operation that cannot be tried.
+	Obstacles     map[Operation]error
+	SnapshotClass SnapshotClass
 	// pods are the driver's own.
 	pods []corev1.Pod
 
@@ -48,7 +51,7 @@ func (s *Storage) Examine(ctx context.Context) (*Findings, error) {
 		ctx, cancel := context.WithTimeout(ctx, s.cluster.Timeouts().Provision)
 		defer cancel()
 		s.findings = &Findings{Driver: results.Driver{Declared: s.options.Subject.declared()}}
-		for _, read := range []func(context.Context, *Findings) error{s.readClass, s.readDriver, s.readNodes, s.readPods, s.fitQuota, s.checkNoSpareVolume} {
+		for _, read := range []func(context.Context, *Findings) error{s.readClass, s.readDriver, s.readNodes, s.readPods, s.fitQuota, s.readOperations, s.checkNoSpareVolume} {
 			if err := read(ctx, s.findings); err != nil {
 				return err
 			}

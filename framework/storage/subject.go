@@ -41,6 +41,14 @@ type Subject struct {
 	// SingleNode means that a volume never moves to another node.
 	SingleNode bool
 
+	// Offers is the vendor's word on each operation. Of one that it lacks, the cluster is asked: it cannot tell of Clone.
+	Offers map[Operation]bool
+	// SnapshotClass names an existing VolumeSnapshotClass. SnapshotParameters, if it is empty, are those of one to create.
+	SnapshotClass      string
+	SnapshotParameters map[string]string
+	// ExpandsOnlyOnline means that a volume grows only while a pod mounts it.
+	ExpandsOnlyOnline bool
+
 	// MaxVolumes exist at once, and a pod mounts VolumesPerPod, at most. The defaults are 8 and 4.
 	MaxVolumes, VolumesPerPod int
 	// KeepFailed leaves the pod and the claim of a case that goes wrong.
@@ -80,6 +88,9 @@ func (s *Subject) declared() []string {
 		{s.RootSquash, "root is squashed"},
 		{s.ServerOwnership, results.DeclaresServerOwnership},
 		{s.SingleNode, "volumes stay on one node"},
+		{s.Offers[Clone], "clones"},
+		{s.Offers[Snapshot], "snapshots"},
+		{s.Offers[Expansion], "expansion"},
 	} {
 		if trait.has {
 			words = append(words, trait.words)

@@ -26,8 +26,9 @@ type RefusedError string
 
 func (e RefusedError) Error() string { return "the provisioner refuses the claim: " + string(e) }
 
-// finalRefusal is a failure that a retry cannot cure: CSI's codes for a bad request, and what others say of an access mode.
-var finalRefusal = regexp.MustCompile(`(?i)code = (InvalidArgument|OutOfRange)|access ?mode`)
+// finalRefusal is a failure that a retry cannot cure: CSI's codes for a bad request, what others say of an access mode,
+// and what csi-provisioner says of a driver that cannot copy.
+var finalRefusal = regexp.MustCompile(`(?i)code = (InvalidArgument|OutOfRange)|access ?mode|capability is not reported`)
 
 // createUnderTest makes a volume of the Subject. A sweep removes it, so its scope is one that nothing closes.
 func (s *Storage) createUnderTest(ctx context.Context, v *Volume) error {

@@ -42,6 +42,8 @@ type Volume struct {
 	scope           *scope
 	namespace, name string
 	number          int64
+	// dataSource is set for a copy.
+	dataSource *corev1.TypedLocalObjectReference
 	// server is the NFS server's address, if the volume mounts it.
 	server string
 }

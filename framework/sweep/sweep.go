@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -27,7 +28,9 @@ const pollInterval, longWait = 250 * time.Millisecond, 5 * time.Second
 // Run is one run's objects.
 type Run struct {
 	API kubernetes.Interface
-	ID  string
+	// Dynamic reaches snapshots. If it is nil, none is looked for.
+	Dynamic dynamic.Interface
+	ID      string
 	// Namespace is the only one to look in. If it is empty, all are searched, and those of the run removed.
 	Namespace string
 	Timeouts  cluster.Timeouts
@@ -41,7 +44,7 @@ type Run struct {
 
 // Of returns the run that uses the cluster.
 func Of(c *cluster.Cluster) Run {
-	return Run{API: c.API, ID: c.RunID(), Namespace: c.Namespace(), Timeouts: c.Timeouts()}
+	return Run{API: c.API, Dynamic: c.Dynamic, ID: c.RunID(), Namespace: c.Namespace(), Timeouts: c.Timeouts()}
 }
 
 // Remove deletes everything of the run, and waits until all but its emptied namespaces are gone.
@@ -54,6 +57,9 @@ func (r Run) Remove(ctx context.Context) error {
 		return err
 	}
 	if err := r.RemoveVolumes(ctx); err != nil || len(r.Kept) > 0 {
+		return err
+	}
+	if err := r.deleteSnapshotClasses(ctx); err != nil {
 		return err
 	}
 	kinds := []kind{r.core("pods"), r.core("services").ifAllowed(), r.core("configmaps").ifAllowed(), r.core("secrets").ifAllowed()}
@@ -131,7 +137,8 @@ func (r Run) remove(ctx context.Context, timeout time.Duration, kinds ...kind) e
 // whyStuck is the usual cause for each resource that does not go.
 var whyStuck = map[string]string{
 	"pods":                   cluster.StuckPodHint,
-	"persistentvolumeclaims": "a claim stays while a pod uses it",
+	"persistentvolumeclaims": "a claim stays while a pod uses it, or a snapshot is being taken of it",
+	"snapshots":              "the driver's snapshotter has to delete one, and `kubectl describe volumesnapshotcontents` may say why it does not",
 	"persistentvolumes":      "the driver has to delete a volume, and `kubectl describe pv` may say why it does not",
 }
 

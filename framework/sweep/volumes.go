@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -60,8 +61,17 @@ func (r Run) Adopt(ctx context.Context, pv *corev1.PersistentVolume) error {
 	return fmt.Errorf("have PV %s deleted with its claim: %w", pv.Name, err)
 }
 
-// RemoveVolumes deletes the run's claims, and waits until their PVs are gone too. No pod may still use one.
+// RemoveVolumes deletes the run's claims and snapshots, and waits until their storage is gone too. No pod may still use one.
 func (r Run) RemoveVolumes(ctx context.Context) error {
+	// Some drivers keep a volume while it has snapshots, and others a snapshot while it has copies, so neither is awaited first.
+	snapshots, err := r.deleteSnapshots(ctx)
+	if err := errors.Join(err, r.removeClaims(ctx)); err != nil || len(snapshots) == 0 {
+		return err
+	}
+	return r.awaitGone(ctx, r.Timeouts.VolumeDelete, "snapshots", func() ([]string, error) { return r.deleteSnapshots(ctx) })
+}
+
+func (r Run) removeClaims(ctx context.Context) error {
 	claims := r.core("persistentvolumeclaims")
 	claims.only = func(claim metav1.Object) bool { return r.removes(claim.GetName()) }
 	provisioning := claims

@@ -13,6 +13,8 @@ const (
 	Exec = EmulatedStep
 	// Visibility is how long files may take to show through a second mount, on a driver that caches.
 	Visibility = time.Minute
+	// TakeUp is how long a controller has to begin a snapshot or an expansion that only a class, and no driver file, promises.
+	TakeUp = 15 * time.Second
 	// LogLine is how long a line may take from a DNS server to the suite.
 	LogLine = 30 * time.Second
 )

@@ -47,6 +47,7 @@ func TestLiveVendor(t *testing.T) {
 
 	l.step(t, "refusals", l.refusals)
 	l.step(t, "whole", l.wholeRun)
+	l.step(t, "clone", l.clones)
 	l.step(t, "fault", l.faultyDriver)
 	l.step(t, "keep-failed", l.keptFailure)
 	l.step(t, "no-effect", l.idleDriver)
@@ -78,7 +79,7 @@ func (l *vendorLab) refusals(t *testing.T, g *gomega.WithT) {
 		code int
 		says string
 	}{
-		{onClass(l.asAccount, "goood"), ExitBadInput, `no storage class "goood"; it has: bad, good, idle, leaky, standard, stocked`},
+		{onClass(l.asAccount, "goood"), ExitBadInput, `no storage class "goood"; it has: bad, good, idle, leaky, rerooting, standard, stocked`},
 		{onClass(l.asAccount, "stocked"), ExitBadInput, "could be bound to PV stock"},
 		{onClass(l.asAdmin, "good", "--namespace", "missing"), ExitBadInput, `no namespace "missing"`},
 		{onClass(l.asAccount, "good", "--namespace", "default"), ExitBroken, "create pods/exec in namespace default"},
@@ -126,7 +127,9 @@ func (l *vendorLab) wholeRun(t *testing.T, g *gomega.WithT) {
 		notRun = append(notRun, "second-node/moved")
 	}
 	g.Expect(e.ids(results.NotRun)).To(gomega.ConsistOf(notRun))
-	g.Expect(e.ids(results.Pass)).To(gomega.HaveLen(len(e.results().Cases) - len(notRun)))
+	undeclared := []string{"life/clone", "life/snapshot", "life/expansion"}
+	g.Expect(e.ids(results.NotApplicable)).To(gomega.ConsistOf(undeclared))
+	g.Expect(e.ids(results.Pass)).To(gomega.HaveLen(len(e.results().Cases) - len(notRun) - len(undeclared)))
 	g.Expect(e.ids(results.Pass)).To(gomega.ContainElements("policy", "access-modes/rwx", "on-root-mismatch/root-matching", "scale/class/always/5000"))
 	g.Expect(e.stdout).To(gomega.And(gomega.MatchRegexp(`violates\s+PodSecurity\s+"restricted`), gomega.ContainSubstring("It does what it declares")))
 	g.Expect(e.results().Hazards).To(gomega.ConsistOf(gomega.HaveField("ID", "shared-volume-walked")))
@@ -142,6 +145,20 @@ func written(e ended) string {
 		return nil
 	})
 	return text
+}
+
+// clones has two runs side by side, to save time.
+func (l *vendorLab) clones(t *testing.T, g *gomega.WithT) {
+	declared := []string{"--strict", "--label-filter", "life", "--driver", l.write(t, "clones.yaml", "clone: true")}
+	_, wait := l.start(t, onClass(l.asAccount, "rerooting", declared...)...)
+	kept, reset := l.run(t, onClass(l.asAccount, "good", declared...)...), wait()
+	g.Expect([]int{kept.code, reset.code}).To(gomega.HaveEach(ExitOK))
+	g.Expect(kept.ids(results.Pass)).To(gomega.ConsistOf("life/clone"))
+	g.Expect(kept.stdout).To(gomega.ContainSubstring("owners and modes are kept; then the walk is skipped"))
+	g.Expect(kept.results().Hazards).To(gomega.BeEmpty())
+	g.Expect(reset.ids(results.Differs)).To(gomega.ConsistOf("life/clone"))
+	g.Expect(reset.stdout).To(gomega.ContainSubstring("Carry over the root's owner"))
+	g.Expect(reset.results().Hazards).To(gomega.ConsistOf(gomega.HaveField("ID", "root-reset")))
 }
 
 func (l *vendorLab) faultyDriver(t *testing.T, g *gomega.WithT) {

@@ -3,6 +3,7 @@ package testbed
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -103,6 +104,13 @@ func outlineDriver(f *storage.Findings) []string {
 	}
 	if len(d.Declared) > 0 {
 		lines = append(lines, "declared: "+strings.Join(d.Declared, "; "))
+	}
+	for _, op := range storage.Operations() {
+		if obstacle := f.Obstacles[op]; obstacle == nil {
+			lines = append(lines, fmt.Sprintf("%s: offered", op))
+		} else if _, lacking := errors.AsType[cluster.UnavailableError](obstacle); lacking {
+			lines = append(lines, fmt.Sprintf("%s: cannot be tried: %v", op, obstacle))
+		}
 	}
 	return append(lines, fmt.Sprintf("volumes: a new one for each case; at most %d at once, and %d in a pod", f.MaxVolumes, f.VolumesPerPod))
 }

@@ -44,6 +44,8 @@ type experiment struct {
 type step struct {
 	// SetPolicy changes the policy of the volume's private driver, and waits until the kubelet acts on it.
 	SetPolicy storage.Policy `json:"setPolicy,omitempty"`
+	// After is done to a vendor's volume while no pod mounts it. This step and those that follow get the copy, if it makes one.
+	After storage.Operation `json:"after,omitempty"`
 	// Pod is started and observed. If nil, a pod without fsGroup is started only to write.
 	Pod   *pod  `json:"pod,omitempty"`
 	Mount mount `json:"mount,omitzero"`
@@ -154,6 +156,7 @@ func (e *experiment) info() cases.Info {
 		{"csi", e.Volume.plugin() == ownership.CSI},
 		{cases.LabelClass, e.Vendor != nil},
 		{"as-root", e.Vendor != nil && e.Vendor.AsRoot},
+		{cases.LabelLife, len(e.operations()) > 0},
 	} {
 		if label.applies {
 			info.Labels = append(info.Labels, label.name)

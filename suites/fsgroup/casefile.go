@@ -77,7 +77,7 @@ func (s *suite) readCase(doc document.Node, note func(string)) (experiment, erro
 		return experiment{}, err
 	}
 	if s.subject != nil {
-		e.JudgesData, e.Vendor = true, &vendorCase{Subject: s.subject, AsRoot: e.anyStep(step.needsRoot), NeedsFiles: len(k.Expect) > 0}
+		e.JudgesData, e.Vendor = true, &vendorCase{Subject: s.subject, AsRoot: e.anyStep(step.needsRoot), NeedsFiles: len(k.Expect)+len(e.operations()) > 0}
 	}
 	// Each check relies on those before it.
 	for _, check := range []func(document.Place) error{e.checkTarget, e.checkSteps, e.checkItems, e.checkEntries} {

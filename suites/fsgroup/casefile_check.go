@@ -99,7 +99,21 @@ func (e *experiment) checkTarget(top document.Place) error {
 		refuse.If(onClass && s.Interrupt != "", "interrupt", notOnClass)
 		refuse.If(onClass && s.Pod == nil && at == len(e.Steps)-1, "pod", "is missing: the last mount of a class is the one that is judged")
 		refuse.If(onClass && slices.ContainsFunc(s.Write, func(f file) bool { return f.Outside }), "write", "cannot point outside a volume of a class")
+		if s.After != "" {
+			refuse.Err = cmp.Or(refuse.Err, e.checkAfter(refuse.At, at))
+		}
 	}
+	return refuse.Err
+}
+
+func (e *experiment) checkAfter(place document.Place, at int) error {
+	s, earlier := e.Steps[at], e.Steps[:at]
+	refuse := casefile.Refuser{At: place, Err: document.OneOf(place.Key("after"), s.After, storage.Operations()...)}
+	refuse.If(e.Vendor == nil, "after", "applies only to a volume of a class")
+	refuse.If(s.Pod == nil, "pod", "is missing, and only a pod can show what became of the volume")
+	refuse.If(!slices.ContainsFunc(earlier, func(s step) bool { return len(s.Write) > 0 }), "after", "needs an earlier step that writes")
+	refuse.If(slices.ContainsFunc(earlier, func(s step) bool { return s.Keep }), "after", "needs a volume that no pod mounts, and an earlier one is kept")
+	refuse.If(s.Mount.SubPath != "" || at > 0 && earlier[at-1].Mount.SubPath != "", "after", "needs the whole volume, and no subPath, in this step and the one before")
 	return refuse.Err
 }
 

@@ -102,6 +102,12 @@ func TestEveryCaseReachesItsRuleOnEveryVersion(t *testing.T) {
 			tested[ownership.DataSurvives] = true
 		}
 	}
+	// Only a vendor's driver is asked to copy or expand a volume.
+	for _, e := range vendorCases(&storage.Subject{Class: "c"}) {
+		for _, op := range e.operations() {
+			tested[ownership.OwnershipKept], tested[ownership.CopyHoldsData] = true, tested[ownership.CopyHoldsData] || op.Copies()
+		}
+	}
 	for _, rule := range ownership.Rules() {
 		if !tested[rule] {
 			t.Errorf("no case is about the rule %s", rule)

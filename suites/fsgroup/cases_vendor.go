@@ -67,6 +67,9 @@ func vendorCases(subject *storage.Subject) []experiment {
 		t.addEntries()
 	}
 	t.addSources()
+	if t.HasClass() {
+		t.addLife()
+	}
 	if (t.HasClass() || t.HandMade != nil && !t.Scratch) && !t.RootSquash && !t.ServerOwnership {
 		t.addAsRoot()
 	}
@@ -155,6 +158,18 @@ func (t *vendorTable) addSources() {
 	for i := 1; i <= len(t.Inline); i++ {
 		t.add(fmt.Sprintf("inline/%d", i), fmt.Sprintf("Inline volume %d gets what the driver's policy says.", i),
 			byPolicy, vendorCase{Topic: fmt.Sprintf("Inline volume %d", i)}, volume{Inline: i}, mountAs(fsGroup))
+	}
+}
+
+// addLife tells the driver's doing from the kubelet's by a pod without fsGroup, which has the seed's rights through another field.
+func (t *vendorTable) addLife() {
+	for _, life := range []struct {
+		op    storage.Operation
+		topic string
+	}{{storage.Clone, "A clone"}, {storage.Snapshot, "A restored snapshot"}, {storage.Expansion, "An expanded volume"}} {
+		unwalked := step{After: life.op, Pod: &pod{SupplementalGroups: []int64{fsGroup}}}
+		t.add("life/"+string(life.op), life.topic+" keeps its files, owners and modes, so that OnRootMismatch still skips it.",
+			ownership.RootMatches, vendorCase{Topic: life.topic, NeedsFiles: true}, ordinary, t.seedUnder(fsGroup), unwalked, mountOnMismatch())
 	}
 }
 

@@ -132,6 +132,8 @@ func (e *experiment) promises(p *prediction, fact, expected string) bool {
 // ruleOf is the rule that a vendor's mount shows.
 func (e *experiment) ruleOf(p *prediction) rules.Rule {
 	switch {
+	case e.Steps[p.step].After != "":
+		return ownership.OwnershipKept
 	case p.volume.MountPermissions != 0 && p.Action == ownership.WalkUnlessRootMatches:
 		return ownership.MountPermissions
 	case p.volume.RootSquash && (p.Action == ownership.Walk || p.Action == ownership.WalkUnlessRootMatches):
@@ -156,27 +158,32 @@ func (t *trial) conclude(o *cases.Outcome, predictions []prediction) {
 		look, _ := facts.SplitKey(d.Fact)
 		broken[look] = broken[look] || !slices.Contains(o.Undocumented, d.Fact)
 	}
+	changed := false
 	for i := range predictions {
 		p, seen := &predictions[i], &t.views[i]
-		o.Rule = t.ruleOf(p)
+		after := t.Steps[p.step].After
+		o.Rule, changed = t.ruleOf(p), changed || t.operationChanged(predictions, i)
 		switch last := p.step == len(t.Steps)-1; {
 		case broken[p.Look]:
 			o.Err = nil
 			// What went wrong at an earlier mount says nothing of the topic, unless that is the policy itself.
-			if !last && t.ID != policyCase {
+			if !last && t.ID != policyCase && after == "" {
 				delete(o.Details, facts.DetailTopic)
 			}
+		case last && changed:
+			// That change is a finding, even if it hides the walk.
 		case last:
 			o.Err = cmp.Or(o.Err, t.checkWalkShows(p))
 		default:
 			continue
 		}
 		if o.Observed[p.Look.Key(factFiles)] == lost {
-			o.Rule = ownership.DataSurvives
+			o.Rule = either(after.Copies(), ownership.CopyHoldsData, ownership.DataSurvives)
 		}
 		if o.Err == nil {
 			o.Details[facts.DetailShould] = either(o.Observed[p.Look.Key(factApplied)] == no, factApplied, t.should(p))
 			o.Details[facts.DetailDoes] = t.describe(p, seen)
+			t.concludeOperations(o, predictions, i, broken[p.Look])
 		}
 		return
 	}
@@ -194,7 +201,7 @@ func (t *trial) checkWalkShows(p *prediction) error {
 
 // vendorErr is the trial's error, unless that only shows that a guess was wrong.
 func (t *trial) vendorErr() error {
-	if errors.Is(t.err, storage.ErrNodeLocal) {
+	if _, notOffered := errors.AsType[storage.NotOfferedError](t.err); notOffered || errors.Is(t.err, storage.ErrNodeLocal) {
 		return cases.NotApplicableError(t.err.Error())
 	}
 	if t.err == nil || !t.Vendor.Undeclared {

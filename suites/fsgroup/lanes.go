@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/podproof/podproof/framework/lists"
+	"github.com/podproof/podproof/framework/storage"
 )
 
 // A lane is a few of a vendor's trials that start in one pod, and whose volumes are removed together.
@@ -31,13 +32,15 @@ func (r *runner) runInLanes(ctx context.Context, trials []*trial, maxVolumes int
 		if err := r.release(ctx, lane); err != nil {
 			stop(err)
 		}
-		room.Release(int64(len(lane)))
+		for _, t := range lane {
+			room.Release(t.volumes())
+		}
 	}
 
 	// The others wait until the first has a volume, so that a driver that cannot provision or mount costs one timeout.
 	first, works := trials[0], make(chan struct{})
 	r.onMount = sync.OnceFunc(func() { close(works) })
-	room.TryAcquire(1)
+	room.TryAcquire(first.volumes())
 	working.Go(func() {
 		defer r.onMount()
 		run(trials[:1])
@@ -47,9 +50,9 @@ func (r *runner) runInLanes(ctx context.Context, trials []*trial, maxVolumes int
 	})
 	<-works
 
-	for waiting := inLaneOrder(trials[1:]); len(waiting) > 0 && room.Acquire(starting, 1) == nil && starting.Err() == nil; {
+	for waiting := inLaneOrder(trials[1:]); len(waiting) > 0 && room.Acquire(starting, waiting[0].volumes()) == nil && starting.Err() == nil; {
 		size := 1
-		for size < min(len(waiting), r.volumesPerPod) && waiting[size].podKey(0) == waiting[0].podKey(0) && room.TryAcquire(1) {
+		for size < min(len(waiting), r.volumesPerPod) && waiting[size].podKey(0) == waiting[0].podKey(0) && room.TryAcquire(waiting[size].volumes()) {
 			size++
 		}
 		lane := waiting[:size]
@@ -82,7 +85,12 @@ func (r *runner) release(ctx context.Context, lane []*trial) error {
 	own := r.Storage.Sweep(r.Progress)
 	// Kubernetes names an ephemeral volume's claim after its pod and then its volume.
 	own.Only = func(claim string) bool {
-		return slices.ContainsFunc(lane, func(t *trial) bool { return t.name != "" && strings.HasSuffix(claim, t.name) })
+		return slices.ContainsFunc(lane, func(t *trial) bool {
+			return t.name != "" && strings.HasSuffix(claim, t.name) || slices.Contains(t.copies, claim)
+		})
+	}
+	if !slices.ContainsFunc(lane, func(t *trial) bool { return slices.Contains(t.operations(), storage.Snapshot) }) {
+		own.Dynamic = nil
 	}
 	return own.RemoveVolumes(ctx)
 }

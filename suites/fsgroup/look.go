@@ -23,6 +23,9 @@ import (
 
 // firstLook reads what the rules need to know of a pod that has just started, and then observes it.
 func (b *batch) firstLook(ctx context.Context) error {
+	for _, t := range alive(b.trials) {
+		t.fail(b.awaitExpanded(ctx, t))
+	}
 	if b.script != nil {
 		return b.look(ctx, "")
 	}
@@ -114,6 +117,9 @@ func (b *batch) look(ctx context.Context, moment facts.Moment) error {
 	}
 	views, attempts := make([]view, len(trials)), make([]observe.Attempt, len(trials))
 	for i, t := range trials {
+		if t.Steps[b.at].After != "" && moment == "" {
+			t.fail(b.compareWithSource(ctx, t, listings[i]))
+		}
 		if views[i] = t.newView(b.at, moment); t.Vendor != nil && !t.marked {
 			views[i].Probe = ""
 		}

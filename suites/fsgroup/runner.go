@@ -141,6 +141,8 @@ func (r *runner) advance(ctx context.Context, trials []*trial, at int) {
 		if group[0].Steps[at].SetPolicy != "" {
 			r.changePolicies(ctx, group, at)
 		}
+		// A step with an operation is in no group but its own.
+		group[0].fail(r.operate(ctx, group[0], at))
 		kept := r.runParts(ctx, alive(group), min(r.volumesPerPod, either(group[0].node(at).Emulated, volumesPerEmulatedPod, r.volumesPerPod)), at)
 		settle(ctx, group)
 		r.advance(ctx, group, at+1)
@@ -212,8 +214,8 @@ func alike(trials []*trial, at int) [][]*trial {
 // podKey holds everything of a step that affects the whole pod. The node is part of it once the trial has its volume.
 func (t *trial) podKey(at int) string {
 	s := t.Steps[at]
-	// Events and a failed mount belong to the pod, and say too little of which volume caused them.
-	if s.MayBlock || s.Event != "" || s.Interrupt != "" || t.Vendor != nil && t.Vendor.Undeclared {
+	// Events and a failed mount belong to the pod, and say too little of which volume caused them. An operation may take minutes.
+	if s.After != "" || s.MayBlock || s.Event != "" || s.Interrupt != "" || t.Vendor != nil && t.Vendor.Undeclared {
 		return t.ID
 	}
 	var node string

@@ -78,6 +78,9 @@ func (s *suite) Run(ctx context.Context, env cases.Env, ids []string, report fun
 		if err != nil {
 			return err
 		}
+		if trials = possible(ctx, trials, found); len(trials) == 0 {
+			return context.Cause(ctx)
+		}
 		r.volumesPerPod = found.VolumesPerPod
 		return r.runInLanes(ctx, trials, found.MaxVolumes-found.MaxKept)
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
@@ -31,6 +32,9 @@ type trial struct {
 	nodes  []cluster.Node
 	// stored is nil for a volume that the kubelet makes, and outside for a case with no symlink that leaves the volume.
 	stored, outside *storage.Volume
+	// copies names the claims that were made from the first, and size is what an expansion has asked for.
+	copies []string
+	size   *resource.Quantity
 	// restricted pods meet that Pod Security level, and so are shared with no trial that needs root.
 	restricted bool
 

@@ -20,8 +20,16 @@ func (d Driver) ClassToCreate() (*storagev1.StorageClass, error) {
 	return d.readClassFile()
 }
 
-// readClassFile looks in the driver file's folder, and then from the working directory, which stands for e2e.test's --repo-root.
 func readClassFile(name, folder string, at document.Place) (*storagev1.StorageClass, error) {
+	doc, err := readNamedFile(name, folder, "StorageClass", "name an existing class with --storage-class", at)
+	if err != nil {
+		return nil, err
+	}
+	return readClass(doc)
+}
+
+// readNamedFile looks in the driver file's folder, and then from the working directory, which stands for e2e.test's --repo-root.
+func readNamedFile(name, folder, kind, otherWay string, at document.Place) (document.Node, error) {
 	paths := []string{name}
 	if !filepath.IsAbs(name) {
 		paths = []string{filepath.Join(folder, name), name}
@@ -34,14 +42,14 @@ func readClassFile(name, folder string, at document.Place) (*storagev1.StorageCl
 		path, _ = filepath.Abs(path)
 		documents, err := document.Read(path, nil, limits)
 		if err != nil {
-			return nil, err
+			return document.Node{}, err
 		}
 		if len(documents) != 1 {
-			return nil, at.Errorf("names %q, which must hold one StorageClass and holds %d documents", name, len(documents))
+			return document.Node{}, at.Errorf("names %q, which must hold one %s and holds %d documents", name, kind, len(documents))
 		}
-		return readClass(documents[0])
+		return documents[0], nil
 	}
-	return nil, at.Errorf("names %q, which is no file here; correct it, or name an existing class with --storage-class", name)
+	return document.Node{}, at.Errorf("names %q, which is no file here; correct it, or %s", name, otherWay)
 }
 
 // readClass drops the object's metadata, which could make the copy the cluster's default class.

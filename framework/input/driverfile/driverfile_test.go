@@ -105,6 +105,7 @@ func TestAnE2EFileAsItIs(t *testing.T) {
 		Subject: storage.Subject{
 			Class: "fast", AccessModes: modes{corev1.ReadWriteOnce, corev1.ReadWriteOncePod},
 			Bytes: 5 << 30, MaxBytes: 127 << 39, AppliesFSGroup: true, SingleNode: true,
+			Offers: map[storage.Operation]bool{storage.Clone: false, storage.Snapshot: false, storage.Expansion: false},
 			Inline: []corev1.CSIVolumeSource{{ReadOnly: new(false)}, {VolumeAttributes: map[string]string{"a": "b"}, ReadOnly: new(true)}},
 		},
 		NodeName: "worker-1", NodeSelector: map[string]string{"disk": "ssd"},

@@ -38,7 +38,10 @@ type e2eKeys struct {
 	NodeSelectors  map[string]string
 	Timeouts       map[string]duration
 
-	SnapshotClass, GroupSnapshotClass, VolumeAttributesClass unused
+	// SnapshotClass is decoded later, since a fault in it must not keep the file from opening.
+	SnapshotClass json.RawMessage
+
+	GroupSnapshotClass, VolumeAttributesClass unused
 
 	// Earlier releases had these.
 	ClaimSize          size
@@ -73,13 +76,19 @@ const (
 	capROX        = "capReadOnlyMany"
 	capRWOP       = "readWriteOncePod"
 	capSingleNode = "singleNodeVolume"
+	capClone      = "pvcDataSource"
+	capSnapshot   = "snapshotDataSource"
+	// capOldSnapshot is what capSnapshot was first called.
+	capOldSnapshot                   = "dataSource"
+	capControllerGrows, capNodeGrows = "controllerExpansion", "nodeExpansion"
+	capGrowsOffline, capGrowsOnline  = "offlineExpansion", "onlineExpansion"
 )
 
 var capabilities = []string{
 	capFSGroup, capMountGroup, capRWX, capROX, capRWOP, capSingleNode,
+	capClone, capSnapshot, capOldSnapshot, capControllerGrows, capNodeGrows, capGrowsOffline, capGrowsOnline,
 	"persistence", "block", "exec", "multipods", "topology", "capacity", "volumeLimits", "multiplePVsSameID", "seLinuxMount",
-	"dataSource", "snapshotDataSource", "pvcDataSource", "snapshotMetadata", "groupSnapshot", "FSResizeFromSourceNotSupported",
-	"controllerExpansion", "nodeExpansion", "offlineExpansion", "onlineExpansion",
+	"snapshotMetadata", "groupSnapshot", "FSResizeFromSourceNotSupported",
 }
 
 var e2eTimeouts = []string{
@@ -98,6 +107,7 @@ func (k e2eKeys) apply(d *Driver, top document.Place, folder string) error {
 		}
 		d.Inline = append(d.Inline, source)
 	}
+	k.applyOperations(d, top.Key("SnapshotClass"), folder)
 	return cmp.Or(k.applyInfo(d, top.Key("DriverInfo")), checkName(top.Key("ClientNodeName"), d.NodeName),
 		k.applyClass(d, top.Key("StorageClass"), folder), k.applyTimeouts(d, top.Key("Timeouts")))
 }

@@ -23,18 +23,23 @@ const (
 
 // ownKeys win over the e2e keys that say the same.
 type ownKeys struct {
-	SchemaVersion    int                                 `json:"schemaVersion"`
-	Name             string                              `json:"name"`
-	ClassName        string                              `json:"storageClass"`
-	AccessModes      []corev1.PersistentVolumeAccessMode `json:"accessModes"`
-	Size             size                                `json:"size"`
-	MaxSize          size                                `json:"maxSize"`
-	MountGroup       *bool                               `json:"mountGroup"`
-	RootSquash       bool                                `json:"rootSquash"`
-	ServerOwnership  bool                                `json:"serverOwnership"`
-	PersistentVolume *corev1.PersistentVolume            `json:"persistentVolume"`
-	Scratch          bool                                `json:"scratch"`
-	Inline           []struct {
+	SchemaVersion     int                                 `json:"schemaVersion"`
+	Name              string                              `json:"name"`
+	ClassName         string                              `json:"storageClass"`
+	AccessModes       []corev1.PersistentVolumeAccessMode `json:"accessModes"`
+	Size              size                                `json:"size"`
+	MaxSize           size                                `json:"maxSize"`
+	MountGroup        *bool                               `json:"mountGroup"`
+	RootSquash        bool                                `json:"rootSquash"`
+	ServerOwnership   bool                                `json:"serverOwnership"`
+	Clone             *bool                               `json:"clone"`
+	Snapshot          *bool                               `json:"snapshot"`
+	SnapshotClassName string                              `json:"snapshotClass"`
+	Expansion         *bool                               `json:"expansion"`
+	OfflineExpansion  *bool                               `json:"offlineExpansion"`
+	PersistentVolume  *corev1.PersistentVolume            `json:"persistentVolume"`
+	Scratch           bool                                `json:"scratch"`
+	Inline            []struct {
 		Attributes map[string]string `json:"attributes"`
 		FSType     string            `json:"fsType"`
 		SecretName string            `json:"secretName"`
@@ -93,7 +98,7 @@ func (k ownKeys) apply(d *Driver, top document.Place) error {
 		Provision:    cmp.Or(time.Duration(k.Timeout.Provision), d.Timeouts.Provision),
 		VolumeDelete: cmp.Or(time.Duration(k.Timeout.VolumeDelete), d.Timeouts.VolumeDelete),
 	}
-	return cmp.Or(k.applyTemplate(d, top), k.applyKnownFailures(d, top.Key("knownFailures")))
+	return cmp.Or(k.applyOperations(d, top), k.applyTemplate(d, top), k.applyKnownFailures(d, top.Key("knownFailures")))
 }
 
 func (k ownKeys) applyKnownFailures(d *Driver, list document.Place) error {

@@ -35,6 +35,9 @@ func (p Process) CanRead(tree Tree, name string) bool { return p.can(tree, name,
 // CanWrite is CanRead for writing, on a mount that is not read-only.
 func (p Process) CanWrite(tree Tree, name string) bool { return p.can(tree, name, write) }
 
+// CanList reports whether the process may read the directory's names, and the owner and mode of each.
+func (p Process) CanList(tree Tree, name string) bool { return p.can(tree, name, read|search) }
+
 // Create returns the file that the process gets when it makes one in the root under the umask 022, if it may.
 func (p Process) Create(tree Tree) (Entry, bool) {
 	if !p.can(tree, Root, write|search) {

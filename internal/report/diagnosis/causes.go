@@ -7,6 +7,7 @@ import (
 	"github.com/podproof/podproof/framework/facts"
 	"github.com/podproof/podproof/framework/lists"
 	"github.com/podproof/podproof/framework/results"
+	"github.com/podproof/podproof/framework/rules/ownership"
 )
 
 // Explanation is one likely reason why cases failed or differed.
@@ -70,9 +71,25 @@ var causes = []struct {
 	keys string
 }{
 	{
+		fits:  func(s *symptom) bool { return s.Rule == ownership.CopyHoldsData.Name && s.remountIsSound() },
+		cause: "A copy lacks files of its source. Some provisioners ignore a claim's dataSource, and make an empty volume.",
+		remedy: "Fill the volume from volume_content_source before CreateVolume returns. " +
+			"If the driver cannot copy, say `clone: false` or `snapshot: false` in the file for --driver.",
+	},
+	{
 		fits:   func(s *symptom) bool { return s.got.Any()&facts.Lost != 0 },
 		cause:  "The driver loses files between one mount and the next.",
 		remedy: "Have NodeUnpublishVolume store what is cached before it unmounts, and remove nothing inside the target.",
+	},
+	{
+		fits:   func(s *symptom) bool { return s.changedByOperation() && s.got.Contents == s.want.Contents },
+		cause:  "When it copies or expands a volume, the driver keeps the files as they were, and gives the root another owner or mode.",
+		remedy: "Carry over the root's owner, group and mode too, setgid included, as `cp -a SOURCE/. TARGET` does.",
+	},
+	{
+		fits:   (*symptom).changedByOperation,
+		cause:  "When it copies or expands a volume, the driver changes the files' owners or modes.",
+		remedy: "Copy as root, and keep numeric owners and whole modes, as `cp -a` does.",
 	},
 	{
 		fits:   func(s *symptom) bool { return s.claimBroken && s.driver.NotCSI },

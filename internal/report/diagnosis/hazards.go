@@ -21,6 +21,7 @@ const (
 // The ids of the hazards.
 const (
 	MismatchDefeated   = "on-root-mismatch-defeated"
+	RootReset          = "root-reset"
 	FSGroupIgnored     = "fsgroup-ignored"
 	RootWorldWritable  = "root-world-writable"
 	SharedVolumeWalked = "shared-volume-walked"
@@ -43,7 +44,11 @@ var hazards = []struct {
 	},
 	{
 		MismatchDefeated, "With OnRootMismatch and a root that the last pod left matching, every file is changed all the same, so each start costs a whole walk.",
-		[]string{rootMatchingCase}, func(_ *results.Case, last facts.Volume) bool { return contentsOf(last)&^facts.Lost != facts.Untouched },
+		[]string{rootMatchingCase}, func(_ *results.Case, last facts.Volume) bool { return wasWalked(last) },
+	},
+	{
+		RootReset, "A clone, a restore or an expansion resets the volume's root, so the next start walks every file, even with OnRootMismatch.",
+		[]string{"fsgroup/class/life/clone", "fsgroup/class/life/snapshot", "fsgroup/class/life/expansion"}, resetsRoot,
 	},
 	{
 		RootWorldWritable, "A volume's root can be written by every user, so fsGroup keeps nobody out of it.",
@@ -65,7 +70,9 @@ func Hazards(run *results.Run) (found []results.Hazard) {
 			c := builtIn(run, id)
 			return c == nil || !h.shows(c, lastMount(c))
 		})
-		if len(shownBy) > 0 {
+		// Where every start walks, that of a copy is no news.
+		moot := h.id == RootReset && slices.ContainsFunc(found, func(h results.Hazard) bool { return h.ID == MismatchDefeated })
+		if len(shownBy) > 0 && !moot {
 			found = append(found, results.Hazard{ID: h.id, Message: h.message, Cases: shownBy})
 		}
 	}
@@ -94,6 +101,14 @@ func lastMount(c *results.Case) facts.Volume {
 }
 
 func isUntouched(v facts.Volume) bool { return v.Change != nil && v.Change.Any() == facts.Untouched }
+
+func wasWalked(v facts.Volume) bool { return contentsOf(v)&^facts.Lost != facts.Untouched }
+
+// resetsRoot reports whether the case's operation changed the root, and the next pod with fsGroup then met a walk.
+func resetsRoot(c *results.Case, last facts.Volume) bool {
+	root := facts.LifeLook.Key(facts.VolumeRoot)
+	return c.Expected[root] != "" && c.Observed[root] != c.Expected[root] && wasWalked(last)
+}
 
 func contentsOf(v facts.Volume) facts.EntryChange {
 	return cmp.Or(v.Change, &facts.TreeChange{}).Contents

@@ -69,6 +69,16 @@ func (s *symptom) changesRoot() bool {
 		(s.got.Contents == s.want.Contents || s.Rule == ownership.RootMatches.Name)
 }
 
+// remountIsSound reports whether nothing shows that the driver changes a volume at any mount.
+func (s *symptom) remountIsSound() bool {
+	return s.plain == nil || s.plain.Any()&^s.plainWanted.Any() == facts.Untouched
+}
+
+// changedByOperation reports whether a clone, a restore or an expansion changed an owner or a mode.
+func (s *symptom) changedByOperation() bool {
+	return s.Rule == ownership.OwnershipKept.Name && s.got != s.want && s.remountIsSound()
+}
+
 // leavesRoot reports whether the root should have been reset for any pod, and was not.
 func (s *symptom) leavesRoot() bool {
 	return s.plainWanted.Root != facts.Untouched && s.plain != nil && s.plain.Any() == facts.Untouched

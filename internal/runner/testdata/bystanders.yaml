@@ -53,3 +53,10 @@ kind: StorageClass
 metadata: {name: leaky}
 provisioner: good.vendor.example
 parameters: {server: localhost, share: /good, onDelete: password=hunter2}
+---
+# A clone on this class gets the root of a new volume.
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: rerooting}
+provisioner: good.vendor.example
+parameters: {server: localhost, share: /good, cloneResetsRoot: "true"}
