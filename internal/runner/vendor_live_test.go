@@ -154,7 +154,7 @@ func (l *vendorLab) clones(t *testing.T, g *gomega.WithT) {
 	kept, reset := l.run(t, onClass(l.asAccount, "good", declared...)...), wait()
 	g.Expect([]int{kept.code, reset.code}).To(gomega.HaveEach(ExitOK))
 	g.Expect(kept.ids(results.Pass)).To(gomega.ConsistOf("life/clone"))
-	g.Expect(kept.stdout).To(gomega.ContainSubstring("owners and modes are kept; then the walk is skipped"))
+	g.Expect(kept.results().Cases[0].Details[facts.DetailDoes]).To(gomega.HavePrefix("owners and modes are kept; then the walk is skipped"))
 	g.Expect(kept.results().Hazards).To(gomega.BeEmpty())
 	g.Expect(reset.ids(results.Differs)).To(gomega.ConsistOf("life/clone"))
 	g.Expect(reset.stdout).To(gomega.ContainSubstring("Carry over the root's owner"))

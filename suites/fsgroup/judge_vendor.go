@@ -158,11 +158,11 @@ func (t *trial) conclude(o *cases.Outcome, predictions []prediction) {
 		look, _ := facts.SplitKey(d.Fact)
 		broken[look] = broken[look] || !slices.Contains(o.Undocumented, d.Fact)
 	}
-	changed := false
+	var changed, copied bool
 	for i := range predictions {
 		p, seen := &predictions[i], &t.views[i]
 		after := t.Steps[p.step].After
-		o.Rule, changed = t.ruleOf(p), changed || t.operationChanged(predictions, i)
+		o.Rule, changed, copied = t.ruleOf(p), changed || t.operationChanged(predictions, i), copied || after.Copies()
 		switch last := p.step == len(t.Steps)-1; {
 		case broken[p.Look]:
 			o.Err = nil
@@ -178,7 +178,7 @@ func (t *trial) conclude(o *cases.Outcome, predictions []prediction) {
 			continue
 		}
 		if o.Observed[p.Look.Key(factFiles)] == lost {
-			o.Rule = either(after.Copies(), ownership.CopyHoldsData, ownership.DataSurvives)
+			o.Rule = either(copied, ownership.CopyHoldsData, ownership.DataSurvives)
 		}
 		if o.Err == nil {
 			o.Details[facts.DetailShould] = either(o.Observed[p.Look.Key(factApplied)] == no, factApplied, t.should(p))

@@ -92,8 +92,14 @@ func (b *batch) awaitExpanded(ctx context.Context, t *trial) error {
 	return b.Storage.AwaitExpanded(ctx, t.stored, t.size)
 }
 
-// compareWithSource prepares the first listing after an operation to be held against the last one before it.
-func (b *batch) compareWithSource(ctx context.Context, t *trial, l listing) error {
+// accountForSource prepares each listing after an operation, until one has shown what became of every entry.
+func (b *batch) accountForSource(ctx context.Context, t *trial, l listing) error {
+	if t.Steps[b.at].After != "" {
+		t.unaccounted = t.last
+	}
+	if t.unaccounted == nil || t.last == nil || t.Steps[b.at].Mount.SubPath != "" {
+		return nil
+	}
 	// Every seeded file has content, so one that comes without is lost. A closed directory makes this fail, and the listing shows that.
 	empty, err := b.Cluster.Exec(ctx, b.pod, cluster.Command{Container: b.lister(), Args: []string{"find", t.mountPath(), "-type", "f", "-size", "0", "-print0"}})
 	if err != nil {
@@ -102,11 +108,25 @@ func (b *batch) compareWithSource(ctx context.Context, t *trial, l listing) erro
 	for name := range strings.SplitSeq(empty.Stdout, "\x00") {
 		delete(l.tree, strings.TrimPrefix(name, t.mountPath()+"/"))
 	}
-	t.last = withoutHidden(t.last, l.tree, b.listerProcess())
-	t.settings[b.at].listed = t.last
-	if change := facts.ChangeBetween(t.last, l.tree); !l.marked && change.HadContents && change.Any()&facts.Lost == 0 {
+	return t.account(b.at, l, b.listerProcess())
+}
+
+// account sets what the listing is held against. An entry that a closed directory hides is missed only once a walk has opened that.
+func (t *trial) account(at int, l listing, lister ownership.Process) error {
+	visible := withoutHidden(t.unaccounted, l.tree, lister)
+	missing := maps.Clone(visible)
+	maps.DeleteFunc(missing, func(name string, _ ownership.Entry) bool { return l.tree[name].Kind != "" })
+	if !l.marked && len(visible) > 1 && len(missing) == 0 {
 		return errors.New("the marker file is missing, so this volume did not come from the one that the case seeded")
 	}
+	if len(visible) == len(t.unaccounted) {
+		t.unaccounted = nil
+	}
+	if t.Steps[at].After == "" {
+		maps.Copy(missing, t.last)
+		visible = missing
+	}
+	t.last, t.settings[at].listed = visible, visible
 	return nil
 }
 

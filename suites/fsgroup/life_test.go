@@ -26,19 +26,29 @@ func lifeCase(op storage.Operation) *experiment {
 // judgedAfter judges a case on a driver of policy File, whose second and third pods listed these trees.
 func judgedAfter(op storage.Operation, source, second, third ownership.Tree) results.Case {
 	e := lifeCase(op)
-	trial, seen := newTrial(e, nil), []ownership.Tree{nil, second, third}
+	t, seen := newTrial(e, nil), []ownership.Tree{nil, second, third}
 	for at, listed := range []ownership.Tree{nil, source, second} {
-		trial.settings[at] = setting{
+		t.settings[at] = setting{
 			kubelet: version.MajorMinor(1, 34), volume: ownership.Volume{Plugin: ownership.CSI, Policy: storagev1.FileFSGroupPolicy}, listed: listed, seeded: at > 0,
 		}
+		if t.last = listed; at == 1 {
+			t.unaccounted = source
+		}
+		if t.unaccounted != nil {
+			t.fail(t.account(at, listing{tree: seen[at], marked: len(seen[at]) > 1}, listerAt(e, at)))
+		}
 	}
-	for at, p := range e.predict(trial.settings) {
+	for at, p := range e.predict(t.settings) {
 		if at > 0 {
 			p.Tree, p.Change = seen[at], facts.ChangeBetween(p.listed, seen[at])
 		}
-		trial.views = append(trial.views, p.view)
+		t.views = append(t.views, p.view)
 	}
-	return cases.Judge(e.info(), trial.outcome())
+	return cases.Judge(e.info(), t.outcome())
+}
+
+func listerAt(e *experiment, at int) ownership.Process {
+	return (&batch{step: e.Steps[at], trials: []*trial{{restricted: true}}}).listerProcess()
 }
 
 func TestTheDriversPartOnlyDiffersUnlessDataIsLost(t *testing.T) {
@@ -55,6 +65,8 @@ func TestTheDriversPartOnlyDiffersUnlessDataIsLost(t *testing.T) {
 		"root owns the files":     {storage.Clone, rootOwns, rootOwns, results.Differs, "ownership-kept", "contents: owner changed.*skipped", "the files' owners or modes", ""},
 		"it comes as if walked":   {storage.Clone, walked, walked, results.Differs, "ownership-kept", "contents: group changed", "the files' owners or modes", ""},
 		"the copy is empty":       {storage.Clone, treeOf(t, "0:0 0755"), treeOf(t, "0:2000 2775"), results.Fail, "copy-holds-data", "^the files are lost", "ignore a claim's dataSource", ""},
+		"the root comes closed":   {storage.Clone, treeOf(t, "0:0 0700"), treeOf(t, "0:2000 2770", "999:2000 0660"), results.Differs, "ownership-kept", "^root: group changed", "gives the root another", "root-reset"},
+		"closed and empty":        {storage.Clone, treeOf(t, "0:0 0700"), treeOf(t, "0:2000 2770"), results.Fail, "copy-holds-data", "then the files are lost", "ignore a claim's dataSource", ""},
 		"expansion loses data":    {storage.Expansion, treeOf(t, "0:2000 2775"), treeOf(t, "0:2000 2775"), results.Fail, "data-survives", "^the files are lost", "loses files", ""},
 		"the kubelet leaves it":   {storage.Clone, newRoot, newRoot, results.Fail, "csi-file", "then the walk is skipped", "nothing changes", ""},
 		"the kubelet walks on it": {storage.Expansion, source, walked, results.Fail, "root-matches", "kept; then every file gets", ".", ""},
@@ -73,7 +85,7 @@ func TestTheDriversPartOnlyDiffersUnlessDataIsLost(t *testing.T) {
 
 func TestWhatAClosedDirectoryHidesIsNotLost(t *testing.T) {
 	source := overlay(nil, root(fsGroup, 0o2770), regular("data", seedGroup, 0o600), directory("sub", seedGroup, 0o700).ownedBy(seedUser), regular("sub/data", seedGroup, 0o600))
-	lister := (&batch{step: lifeCase(storage.Clone).Steps[1], trials: []*trial{{restricted: true}}}).listerProcess()
+	lister := listerAt(lifeCase(storage.Clone), 1)
 	for name, test := range map[string]struct {
 		listed []file
 		judged []string
@@ -95,4 +107,11 @@ func TestAnOperationThatCannotBeTriedEndsBeforeItHasAVolume(t *testing.T) {
 	found := &storage.Findings{MaxVolumes: 2, MaxKept: 1, Obstacles: map[storage.Operation]error{storage.Clone: storage.NotOfferedError("say so")}}
 	g.Expect(possible(t.Context(), trials, found)).To(gomega.HaveExactElements(gomega.BeIdenticalTo(trials[2])))
 	g.Expect(verdicts).To(gomega.Equal(map[storage.Operation]results.Verdict{storage.Clone: results.NotApplicable, storage.Snapshot: results.NotRun}))
+}
+
+func TestFilesWithoutTheMarkerAreNoCopyOfTheSource(t *testing.T) {
+	e, source := lifeCase(storage.Clone), treeOf(t, "0:2000 2775", "999:1000 0600")
+	copied := newTrial(e, nil)
+	copied.unaccounted = source
+	gomega.NewWithT(t).Expect(copied.account(1, listing{tree: source}, listerAt(e, 1))).To(gomega.MatchError(gomega.ContainSubstring("marker file")))
 }

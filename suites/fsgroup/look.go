@@ -117,8 +117,8 @@ func (b *batch) look(ctx context.Context, moment facts.Moment) error {
 	}
 	views, attempts := make([]view, len(trials)), make([]observe.Attempt, len(trials))
 	for i, t := range trials {
-		if t.Steps[b.at].After != "" && moment == "" {
-			t.fail(b.compareWithSource(ctx, t, listings[i]))
+		if moment == "" && len(listings[i].tree) > 0 {
+			t.fail(b.accountForSource(ctx, t, listings[i]))
 		}
 		if views[i] = t.newView(b.at, moment); t.Vendor != nil && !t.marked {
 			views[i].Probe = ""

@@ -42,6 +42,8 @@ type trial struct {
 	views    []view
 	// last is the whole volume as last listed, and nil if a pod has had it since.
 	last ownership.Tree
+	// unaccounted is the volume as it was before an operation, until a pod has been able to list all of it again.
+	unaccounted ownership.Tree
 	// writer is the pod that seeded a vendor's volume, if that one still runs.
 	writer *batch
 	// generation is the directory that held the content at the last look.

@@ -44,7 +44,7 @@ var hazards = []struct {
 	},
 	{
 		MismatchDefeated, "With OnRootMismatch and a root that the last pod left matching, every file is changed all the same, so each start costs a whole walk.",
-		[]string{rootMatchingCase}, func(_ *results.Case, last facts.Volume) bool { return wasWalked(last) },
+		[]string{rootMatchingCase}, func(_ *results.Case, last facts.Volume) bool { return contentsOf(last)&^facts.Lost != facts.Untouched },
 	},
 	{
 		RootReset, "A clone, a restore or an expansion resets the volume's root, so the next start walks every file, even with OnRootMismatch.",
@@ -102,12 +102,11 @@ func lastMount(c *results.Case) facts.Volume {
 
 func isUntouched(v facts.Volume) bool { return v.Change != nil && v.Change.Any() == facts.Untouched }
 
-func wasWalked(v facts.Volume) bool { return contentsOf(v)&^facts.Lost != facts.Untouched }
-
 // resetsRoot reports whether the case's operation changed the root, and the next pod with fsGroup then met a walk.
 func resetsRoot(c *results.Case, last facts.Volume) bool {
 	root := facts.LifeLook.Key(facts.VolumeRoot)
-	return c.Expected[root] != "" && c.Observed[root] != c.Expected[root] && wasWalked(last)
+	// A root that comes closed hides the contents until the walk, so only its own change shows that.
+	return c.Rule == ownership.OwnershipKept.Name && c.Observed[root] != c.Expected[root] && last.Change != nil && !isUntouched(last)
 }
 
 func contentsOf(v facts.Volume) facts.EntryChange {
