@@ -1,0 +1,95 @@
+// Package finding says what explain checks, and what a check reports.
+package finding
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Severity says how sure the trouble is.
+type Severity string
+
+// The severities.
+const (
+	// Error is trouble that is certain, or that the cluster shows.
+	Error Severity = "error"
+	// Warning is trouble that is likely, and turns on something that no object shows.
+	Warning Severity = "warning"
+	// Info is harmless as far as the objects show.
+	Info Severity = "info"
+)
+
+// Severities come worst first.
+var Severities = []Severity{Error, Warning, Info}
+
+// Compare puts the worse severity first.
+func (s Severity) Compare(other Severity) int {
+	return cmp.Compare(slices.Index(Severities, s), slices.Index(Severities, other))
+}
+
+// Finding is one thing that will go wrong with one workload. A check fills in Check, Message and Fix, and whichever of
+// Volume, Container and Path apply. It sets Severity and Case only where they are not the check's own.
+type Finding struct {
+	Check     Check    `json:"check"`
+	Severity  Severity `json:"severity"`
+	Namespace string   `json:"namespace"`
+	// Workload is written as for kubectl: deployment/web.
+	Workload  string `json:"workload"`
+	Volume    string `json:"volume"`
+	Container string `json:"container"`
+	// Message is one sentence on what will happen.
+	Message string `json:"message"`
+	Fix     Fix    `json:"fix"`
+	// File and Line are zero for a cluster's objects.
+	File string `json:"file"`
+	Line int    `json:"line"`
+
+	Case string `json:"-"`
+	// Path leads from the pod's spec to the field at fault. A list's item goes by its name.
+	Path []string `json:"-"`
+}
+
+// Compare orders findings: the worst first, and then by their place.
+func Compare(a, b Finding) int {
+	return cmp.Or(a.Severity.Compare(b.Severity), cmp.Compare(a.File, b.File), cmp.Compare(a.Namespace, b.Namespace),
+		cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Line, b.Line))
+}
+
+// Subject names the workload with its namespace.
+func (f Finding) Subject() string {
+	if f.Namespace == "" {
+		return f.Workload
+	}
+	return f.Workload + " in " + f.Namespace
+}
+
+// Change is something that helps, and what it risks.
+type Change struct {
+	What    string `json:"what"`
+	Command string `json:"command,omitempty"`
+	// Then are the steps that follow the command, in their order.
+	Then []string `json:"then,omitempty"`
+	Risk string   `json:"risk"`
+
+	// Patch is a strategic merge patch of the pod's spec, in JSON. explain makes the Command from it.
+	Patch string `json:"-"`
+}
+
+// Fix is the one change that a finding offers. In JSON it is text.
+type Fix Change
+
+// String gives a line each to the change, its command, its steps and its risk.
+func (f Fix) String() string {
+	lines := slices.Concat([]string{f.What, f.Command}, f.Then, []string{"Risk: " + f.Risk})
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
+}
+
+// MarshalText is String.
+func (f Fix) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
+
+// UnmarshalText keeps the whole text in What.
+func (f *Fix) UnmarshalText(text []byte) error {
+	*f = Fix{What: string(text)}
+	return nil
+}
