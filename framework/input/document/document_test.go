@@ -59,7 +59,8 @@ func TestEverySpellingGivesTheSameValues(t *testing.T) {
 		"repeated key":      "parts: [{}]\nname: é😀\ngroup: 288\nparts:\n---\nreadOnly: true\n",
 		"merges":            "a: &a {group: 288, name: a}\nb: &b {group: 1}\nname: é😀\n<<: [*a, *b]\n---\nx: &t true\nreadOnly: *t\n",
 		"an earlier anchor": "x: &t true\nname: é😀\ngroup: 288\n---\nreadOnly: *t\n",
-		"JSON stream":       "{\n\t\"name\": \"\\u00e9\\ud83d\\ude00\", \"x\\/\": null, \"group\": 288}{\"readOnly\": true}\n",
+		"JSON stream":       "{\n\t\"name\": \"\\u00e9\\ud83d\\ude00\", \"x\\/\": null, \"group\": 288}\r\n{\"readOnly\": true}\n",
+		"joined JSON":       "{\n\"name\": \"é😀\", \"group\": 288\n}{\n\"readOnly\": true\n}",
 		"flow":              "{name: é😀, group: 288}\n---\n{\"readOnly\": true,}",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -81,7 +82,7 @@ func TestErrorsNameTheLine(t *testing.T) {
 		{"a: 1\nname: {{ .Values.name }}\n", "f:2: a key must be plain text; if this is a template"},
 		{"a: 1\n<<: 3\n", "f:2: << merges mappings only"},
 		{"{\n\"a\": 1\n\"b\": 2\n}", "f:3: bad YAML or JSON"},
-		{"{\n\"a\": [1,\n2\n", "f:3: bad JSON: it ends too soon"},
+		{"{\n\"a\": [1,\n2\n", "that starts on line 2; the file ends too soon"},
 		{"{\n// Ours.\n\"a\": 1}", "// starts no comment"},
 		{"{}\n}", "f:2: bad YAML or JSON"},
 		{"a: 1\r\nb: caf\xe9\r\n", "f:2: this is not UTF-8"},

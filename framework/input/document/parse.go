@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,17 +17,20 @@ import (
 // ErrTemplate marks the error of a file that is no YAML until Helm or its like has rendered it.
 var ErrTemplate = errors.New("if this is a template, render it first")
 
-var errNotJSON = errors.New("not JSON")
+var (
+	// joinedJSON is where one JSON object follows another, as jq prints them. To YAML each is a document.
+	joinedJSON = regexp.MustCompile(`\}(\s*\n)\{`)
+	// surrogates are how JSON escapes an emoji, and the one escape that YAML lacks.
+	surrogates = regexp.MustCompile(`\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
+)
 
-func parse(text string, b *budget) ([]Node, error) {
-	tops, err := jsonValues(text, b)
-	if errors.Is(err, errNotJSON) {
-		tops, err = yamlDocuments(text, b)
-	}
-	return slices.DeleteFunc(tops, Node.IsNull), err
-}
-
-func yamlDocuments(text string, b *budget) (tops []Node, err error) {
+// parse reads YAML, and so JSON too.
+func parse(text string, b *budget) (tops []Node, err error) {
+	text = joinedJSON.ReplaceAllString(strings.ReplaceAll(text, "\n}{", "}\n{"), "}$1--- {")
+	text = surrogates.ReplaceAllStringFunc(text, func(pair string) string {
+		_ = json.Unmarshal([]byte(`"`+pair+`"`), &pair) // The pattern admits only sound pairs.
+		return pair
+	})
 	// A document may use the anchors of those before it. Without options this cannot fail.
 	anchors, _ := aliasdata.New()
 	loader, err := yaml.NewLoader(strings.NewReader(text), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthValue(b.limits.Depth)), anchors))
@@ -39,7 +43,7 @@ func yamlDocuments(text string, b *budget) (tops []Node, err error) {
 	}
 	switch syntax, isSyntax := errors.AsType[*yaml.LoadError](err); {
 	case errors.Is(err, io.EOF):
-		return tops, nil
+		return slices.DeleteFunc(tops, Node.IsNull), nil
 	case !isSyntax:
 		return nil, err
 	case strings.HasPrefix(syntax.Message, "exceeded max depth"):
@@ -53,6 +57,9 @@ func syntaxError(name, text string, cause *yaml.LoadError) error {
 	fault := Error{name, cause.Mark.Line, "bad YAML or JSON: " + cause.Message}
 	if from := cause.ContextMark.Line; from > 0 && from != fault.Line {
 		fault.Problem += fmt.Sprintf(", %s that starts on line %d", cause.ContextMsg, from)
+	}
+	if fault.Line > 1+strings.Count(strings.TrimSuffix(text, "\n"), "\n") {
+		fault.Problem += "; the file ends too soon"
 	}
 	// A key can run on into the next line, so the line before counts too.
 	lines := strings.SplitN(text, "\n", max(fault.Line, 1)+1)
@@ -70,48 +77,6 @@ func syntaxError(name, text string, cause *yaml.LoadError) error {
 		return fmt.Errorf("%w; %w", fault, ErrTemplate)
 	}
 	return fault
-}
-
-// jsonValues reads a text that is all JSON. YAML's parser refuses some of that: escaped emoji, and one value after another.
-func jsonValues(text string, b *budget) ([]Node, error) {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	open := []*yaml.Node{{Kind: yaml.SequenceNode}}
-	for line := 1; len(open) <= b.limits.Depth+1; {
-		start := decoder.InputOffset()
-		token, err := decoder.Token()
-		switch {
-		case len(open) == 1 && errors.Is(err, io.EOF):
-			return Node{open[0], b.file}.Items(), b.spendOn(open[0], 1)
-		case len(open) > 1 && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)):
-			return nil, Error{b.file, line, "bad JSON: it ends too soon"}
-		case err != nil:
-			return nil, errNotJSON
-		}
-		line += strings.Count(text[start:decoder.InputOffset()], "\n")
-		node, parent := &yaml.Node{Kind: yaml.ScalarNode, Tag: nullTag, Value: "null", Line: line}, open[len(open)-1]
-		switch token := token.(type) {
-		case json.Delim:
-			if token == '}' || token == ']' {
-				open = open[:len(open)-1]
-				continue
-			}
-			node.Kind, node.Tag, node.Value, open = yaml.SequenceNode, "", "", append(open, node)
-			if token == '{' {
-				node.Kind = yaml.MappingNode
-			}
-		case string:
-			node.Tag, node.Value, node.Style = stringTag, token, yaml.DoubleQuotedStyle
-		case json.Number:
-			if node.Tag, node.Value = intTag, token.String(); strings.ContainsAny(node.Value, ".eE") {
-				node.Tag = floatTag
-			}
-		case bool:
-			node.Tag, node.Value = boolTag, fmt.Sprint(token)
-		}
-		parent.Content = append(parent.Content, node)
-	}
-	return nil, b.tooDeep(open[len(open)-1].Line)
 }
 
 // merge applies a mapping's merge keys. Its own pairs win, and then those of the earlier source.
