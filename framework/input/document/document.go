@@ -41,46 +41,70 @@ func Name(path string) string {
 	return path
 }
 
-// Read gives the top node of each document that is not empty, from the file at the path or from Stdin.
+// File is the text of a file that is within the limits, as far as that shows without parsing.
+type File struct {
+	Name, Text string
+	limits     Limits
+}
+
+// Read gives the documents of the file at the path, or of Stdin.
 func Read(path string, stdin io.Reader, limits Limits) ([]Node, error) {
+	return documents(Load(path, stdin, limits))
+}
+
+// Parse is Read for what is in memory.
+func Parse(name string, data []byte, limits Limits) ([]Node, error) {
+	return documents(load(name, bytes.NewReader(data), int64(len(data)), limits))
+}
+
+// documents gives the top node of each document that is not empty.
+func documents(f File, err error) ([]Node, error) {
+	if err != nil {
+		return nil, err
+	}
+	return f.parse(f.Text)
+}
+
+// Load reads the file at the path, or Stdin.
+func Load(path string, stdin io.Reader, limits Limits) (File, error) {
 	if path == Stdin {
-		return read(Name(path), stdin, limits.Bytes, limits)
+		return load(Name(path), stdin, limits.Bytes, limits)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, unreadable(path, err)
+		return File{}, unreadable(path, err)
 	}
 	defer file.Close()
 	size := limits.Bytes
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 		size = info.Size()
 	}
-	return read(path, file, size, limits)
+	return load(path, file, size, limits)
 }
 
-// Parse is Read for what is in memory.
-func Parse(name string, data []byte, limits Limits) ([]Node, error) {
-	return read(name, bytes.NewReader(data), int64(len(data)), limits)
-}
-
-// read takes a source of the given size, or of the limit's if that is unknown.
-func read(name string, source io.Reader, size int64, limits Limits) ([]Node, error) {
+// load takes a source of the given size, or of the limit's if that is unknown.
+func load(name string, source io.Reader, size int64, limits Limits) (File, error) {
 	tooLarge := excess(name, 0, "is larger than the limit of %d MiB", limits.Bytes>>20)
 	if size > limits.Bytes {
-		return nil, tooLarge
+		return File{}, tooLarge
 	}
 	limited := &io.LimitedReader{R: source, N: limits.Bytes + 1}
 	text, err := Text(name, limited, int(size))
 	switch {
 	case limited.N == 0:
-		return nil, tooLarge
+		return File{}, tooLarge
 	case err != nil:
-		return nil, err
+		return File{}, err
 	case roughValues(text) > max(limits.Values, cheapValues):
-		return nil, excess(name, 0, "holds more than the limit of %d values", limits.Values)
+		return File{}, excess(name, 0, "holds more than the limit of %d values", limits.Values)
 	}
 	// Files that were joined have a byte order mark each.
-	return parse(strings.ReplaceAll(text, "\n\ufeff", "\n"), &budget{file: name, limits: limits})
+	return File{name, strings.ReplaceAll(text, "\n\ufeff", "\n"), limits}, nil
+}
+
+// parse parses the file's text, or a part of it.
+func (f File) parse(text string) ([]Node, error) {
+	return parse(text, &budget{file: f.Name, limits: f.limits})
 }
 
 // Text reads UTF-8, or UTF-16 that has a byte order mark, from a source of about size bytes at most.

@@ -1,0 +1,207 @@
+package document
+
+import (
+	"bytes"
+	"errors"
+	"regexp"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v4"
+)
+
+// A dump is one large List, as `kubectl get -A` prints it. Parsed whole it would take ten times its size in memory,
+// so its items are cut out and parsed a few at a time. Their managedFields, half of their size, are left out.
+type dump struct {
+	// from and to bound the items in the file's text.
+	from, to int
+	items    []item
+	parse    func(item) (*yaml.Node, error)
+}
+
+type item struct {
+	text string
+	line int
+}
+
+const (
+	smallestDump = 1 << 20
+	itemsAtOnce  = 16
+)
+
+// Each visits the documents of a file of Kubernetes objects. A dump comes as many Lists of a few items each.
+func (f File) Each(visit func(Node) error) error {
+	d, err := f.dump()
+	if err != nil {
+		return err
+	}
+	lines := strings.Repeat("\n", strings.Count(f.Text[d.from:d.to], "\n"))
+	tops, err := f.parse(f.Text[:d.from] + lines + f.Text[d.to:])
+	if err == nil && d.items != nil {
+		err, tops = d.each(tops[0], visit), tops[1:]
+	}
+	for i := 0; err == nil && i < len(tops); i++ {
+		err = visit(tops[i])
+	}
+	return err
+}
+
+func (d dump) each(list Node, visit func(Node) error) error {
+	// The text is most of the heap, and the collector would let garbage grow as large.
+	defer debug.SetGCPercent(debug.SetGCPercent(30))
+	var batches []func() ([]*yaml.Node, error)
+	for items := range slices.Chunk(d.items, itemsAtOnce) {
+		batches = append(batches, sync.OnceValues(func() (nodes []*yaml.Node, err error) {
+			nodes = make([]*yaml.Node, len(items))
+			for i := 0; err == nil && i < len(items); i++ {
+				nodes[i], err = d.parse(items[i])
+			}
+			return nodes, err
+		}))
+	}
+	items, _ := list.Field("items")
+	for i, started := 0, 0; i < len(batches); i++ {
+		for ; started < min(i+1+min(runtime.GOMAXPROCS(0), 8), len(batches)); started++ {
+			go batches[started]() //nolint:errcheck // The call below gets the same result.
+		}
+		nodes, err := batches[i]()
+		if err != nil {
+			return err
+		}
+		*items.Node, batches[i] = yaml.Node{Kind: yaml.SequenceNode, Content: nodes}, nil
+		if err := visit(list); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var (
+	jsonDump = regexp.MustCompile(`\A\s*\{(\s*"\w+":\s*("[^"]*"|\{[^{}]*\}),)*\s*"items":\s*\[`)
+	yamlDump = regexp.MustCompile(`\A(---\r?\n)?apiVersion: v1\r?\nitems:\r?\n- `)
+)
+
+// dump has no items unless the file starts as kubectl or the API server starts a List.
+func (f File) dump() (dump, error) {
+	if len(f.Text) < smallestDump {
+		return dump{}, nil
+	}
+	start := f.Text[:smallestDump]
+	if head := jsonDump.FindString(start); head != "" {
+		return f.cutJSON(len(head))
+	}
+	// Items that share anchors cannot be parsed apart. kubectl writes none.
+	if head := yamlDump.FindString(start); head != "" && !strings.Contains(f.Text, ": &") && !strings.Contains(f.Text, "- &") {
+		return f.cutYAML(len(head) - len("- ")), nil
+	}
+	return dump{}, nil
+}
+
+func (f File) cutJSON(from int) (dump, error) {
+	d, line := dump{from: from, to: from, parse: f.jsonItem}, 1+strings.Count(f.Text[:from], "\n")
+	bracket := from - 1
+	decoder := jsontext.NewDecoder(strings.NewReader(f.Text[bracket:]), jsontext.AllowDuplicateNames(true))
+	_, err := decoder.ReadToken()
+	for counted := from; err == nil && decoder.PeekKind() != ']'; {
+		var value jsontext.Value
+		if value, err = decoder.ReadValue(); err == nil {
+			d.to = bracket + int(decoder.InputOffset())
+			start := d.to - len(value)
+			line, counted = line+strings.Count(f.Text[counted:start], "\n"), start
+			d.items = append(d.items, item{f.Text[start:d.to], line})
+		}
+	}
+	if syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err); isSyntax {
+		return d, Error{f.Name, 1 + strings.Count(f.Text[:bracket+int(syntax.ByteOffset)], "\n"), "bad JSON: " + syntax.Err.Error()}
+	}
+	return d, err
+}
+
+// jsonItem gives the nodes that YAML's parser would, in a tenth of the time.
+func (f File) jsonItem(it item) (*yaml.Node, error) {
+	decoder := jsontext.NewDecoder(bytes.NewBufferString(it.text), jsontext.AllowDuplicateNames(true))
+	open := []*yaml.Node{{}}
+	for line, counted := it.line, 0; len(open) > 1 || open[0].Content == nil; {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return nil, err
+		}
+		kind, parent, offset := token.Kind(), open[len(open)-1], int(decoder.InputOffset())
+		line, counted = line+strings.Count(it.text[counted:offset], "\n"), offset
+		if kind == '}' || kind == ']' {
+			open = open[:len(open)-1]
+			continue
+		}
+		node := &yaml.Node{Kind: yaml.ScalarNode, Value: token.String(), Line: line}
+		switch kind {
+		case '{':
+			node.Kind, node.Value, open = yaml.MappingNode, "", append(open, node)
+		case '[':
+			node.Kind, node.Value, open = yaml.SequenceNode, "", append(open, node)
+		case '"':
+			node.Tag, node.Style = stringTag, yaml.DoubleQuotedStyle
+		case 't', 'f':
+			node.Tag = boolTag
+		case 'n':
+			node.Tag = nullTag
+		default:
+			if node.Tag = intTag; strings.ContainsAny(node.Value, ".eE") {
+				node.Tag = floatTag
+			}
+		}
+		switch isKey := parent.Kind == yaml.MappingNode && len(parent.Content)%2 == 0; {
+		case len(open) > f.limits.Depth:
+			return nil, (&budget{file: f.Name, limits: f.limits}).tooDeep(line)
+		case isKey && node.Value == "managedFields":
+			_, _ = decoder.ReadValue() // cutJSON has found it sound.
+		default:
+			parent.Content = append(parent.Content, node)
+		}
+	}
+	return open[0].Content[0], nil
+}
+
+func (f File) cutYAML(from int) dump {
+	d, number, start := dump{from: from, to: from, parse: f.yamlItem}, strings.Count(f.Text[:from], "\n"), from
+	for line := range strings.Lines(f.Text[from:]) {
+		if number++; strings.HasPrefix(line, "- ") {
+			d.items, start = append(d.items, item{line: number}), d.to
+		} else if !strings.ContainsAny(line[:1], " #\r\n") {
+			break
+		}
+		d.to += len(line)
+		d.items[len(d.items)-1].text = f.Text[start:d.to]
+	}
+	return d
+}
+
+func (f File) yamlItem(it item) (*yaml.Node, error) {
+	var kept strings.Builder
+	managed := false
+	for line := range strings.Lines(it.text) {
+		managed = strings.TrimRight(line, "\r\n") == "    managedFields:" || managed && (strings.HasPrefix(line, "     ") || strings.HasPrefix(line, "    - "))
+		if managed {
+			line = "\n"
+		}
+		kept.WriteString(line)
+	}
+	tops, err := f.parse(kept.String())
+	if err != nil {
+		// Parsed where it stands, it gives the error its line.
+		_, err = f.parse(strings.Repeat("\n", it.line-1) + kept.String())
+		return nil, err
+	}
+	moveDown(tops[0].Node, it.line-1)
+	return tops[0].Content[0], nil
+}
+
+func moveDown(node *yaml.Node, lines int) {
+	node.Line += lines
+	for _, child := range node.Content {
+		moveDown(child, lines)
+	}
+}
