@@ -1,0 +1,2 @@
+security: {fsGroup: 1}
+db: {enabled: false}
