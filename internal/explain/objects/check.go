@@ -13,6 +13,9 @@ import (
 
 // check refuses what the API server would refuse, where it would change an answer.
 func check(object document.Node, info kindInfo) error {
+	if info.kind == Service {
+		return nil
+	}
 	if info.kind != Event && text(object, "metadata.name") == "" && text(object, "metadata.generateName") == "" {
 		return object.Errorf("this %s has no metadata.name", info.kind)
 	}
@@ -32,14 +35,20 @@ func check(object document.Node, info kindInfo) error {
 		return cmp.Or(
 			require(object, "spec.volumeClaimTemplates.*", "metadata.name", "this claim template"),
 			checkClaims(object, "spec.volumeClaimTemplates.*.spec"),
-			checkGroup(spec),
-			require(spec, "volumes.*", "name", "this volume"),
-			require(spec, "volumes.*.persistentVolumeClaim", "claimName", "persistentVolumeClaim"),
-			require(spec, "volumes.*.ephemeral", "volumeClaimTemplate", "ephemeral"),
-			checkClaims(spec, "volumes.*.ephemeral.volumeClaimTemplate.spec"),
-			oneOf(spec, "securityContext.fsGroupChangePolicy", "fsGroupChangePolicy", "Always", "OnRootMismatch"),
+			checkPod(spec),
 		)
 	}
+}
+
+func checkPod(spec document.Node) error {
+	return cmp.Or(
+		checkGroup(spec),
+		require(spec, "volumes.*", "name", "this volume"),
+		require(spec, "volumes.*.persistentVolumeClaim", "claimName", "persistentVolumeClaim"),
+		require(spec, "volumes.*.ephemeral", "volumeClaimTemplate", "ephemeral"),
+		checkClaims(spec, "volumes.*.ephemeral.volumeClaimTemplate.spec"),
+		oneOf(spec, "securityContext.fsGroupChangePolicy", "fsGroupChangePolicy", "Always", "OnRootMismatch"),
+	)
 }
 
 func checkGroup(spec document.Node) error {
@@ -102,30 +111,4 @@ func text(node document.Node, path string) string {
 		return field.Value
 	}
 	return ""
-}
-
-// ignoredKeys finds fsGroup settings that are misspelt or misplaced, as in a container's securityContext.
-func ignoredKeys(workload, spec document.Node) (ignored []string) {
-	for _, key := range fsGroupKeys(workload, at(spec, "securityContext")) {
-		ignored = append(ignored, key.Errorf("%s", key.Value).Error())
-	}
-	return ignored
-}
-
-// fsGroupKeys finds the keys at any depth that look like an fsGroup setting, but for the two that belong in right.
-func fsGroupKeys(node, right document.Node) (keys []document.Node) {
-	for key, value := range node.Pairs() {
-		inPlace := node.Node == right.Node && (key.Value == "fsGroup" || key.Value == "fsGroupChangePolicy")
-		switch {
-		case !inPlace && len(key.Value) >= len("fsGroup") && strings.EqualFold(key.Value[:len("fsGroup")], "fsGroup"):
-			keys = append(keys, key)
-		// These hold the user's own words.
-		case !slices.Contains([]string{"metadata", "selector", "nodeSelector", "affinity", "volumes"}, key.Value):
-			keys = append(keys, fsGroupKeys(value, right)...)
-		}
-	}
-	for _, item := range node.Items() {
-		keys = append(keys, fsGroupKeys(item, right)...)
-	}
-	return keys
 }

@@ -72,7 +72,7 @@ func FromCluster(ctx context.Context, config *rest.Config, namespace string, tar
 		return nil, fmt.Errorf("connect to the cluster: %s", new(cluster.Secrets).Redact(err.Error()))
 	}
 	r := &clusterReader{set: newSet(), api: api, namespace: namespace, targets: targets}
-	r.set.Now = time.Now()
+	r.set.Now, r.set.namespace = time.Now(), namespace
 	r.secrets.Conceal(map[string]string{"token": config.BearerToken, "password": config.Password})
 	var queries []query
 	for _, info := range kinds {
@@ -90,8 +90,9 @@ func FromCluster(ctx context.Context, config *rest.Config, namespace string, tar
 			return nil, err
 		}
 	}
-	if len(r.set.unreadable) > 0 {
-		r.set.Notes = append(r.set.Notes, "the account may not read "+strings.Join(sets.List(r.set.unreadable), ", "))
+	// Services only add to the findings on DNS.
+	if missed := sets.List(r.set.unreadable.Clone().Delete(Service.resource())); len(missed) > 0 {
+		r.set.Notes = append(r.set.Notes, "the account may not read "+strings.Join(missed, ", "))
 	}
 	return r.set, nil
 }
@@ -152,7 +153,7 @@ func (r *clusterReader) run(ctx context.Context, queries []query) error {
 			r.set.unreadable.Insert(q.kind.resource())
 		}
 		for _, object := range found[i] {
-			r.set.add(object)
+			r.set.add(object, workloadOf(object))
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,9 +12,24 @@ import (
 
 const podSpec = "{containers: [{name: app}]}"
 
+// read gives the one set of the files.
+func read(t *testing.T, stdin, namespace string, paths ...string) (*Set, error) {
+	t.Helper()
+	sets, err := FromFiles(t.Context(), paths, strings.NewReader(stdin), FileOptions{Namespace: namespace})
+	gomega.NewWithT(t).Expect(len(sets)).To(gomega.BeNumerically("<=", 1))
+	return cmp.Or(sets...), err
+}
+
+func fromText(t *testing.T, text string) *Set {
+	t.Helper()
+	set, err := read(t, text, "", "-")
+	gomega.NewWithT(t).Expect(err).NotTo(gomega.HaveOccurred())
+	return set
+}
+
 func names(t *testing.T, paths []string, stdin, namespace string) ([]string, error) {
 	t.Helper()
-	set, err := FromFiles(paths, strings.NewReader(stdin), namespace)
+	set, err := read(t, stdin, namespace, paths...)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +77,7 @@ items:
 	g := gomega.NewWithT(t)
 	g.Expect(names(t, []string{"-"}, text, "")).To(gomega.HaveExactElements(
 		"deployment a", "statefulset shop/b", "daemonset c", "pod d", "job e-", "cronjob f", "replicationcontroller g", "replicaset h"))
+	g.Expect(fromText(t, text).Services).To(gomega.HaveKey(Key{Name: "a"}))
 	g.Expect(names(t, []string{"-"}, text, "bank")).To(gomega.And(gomega.HaveLen(7), gomega.HaveEach(gomega.ContainSubstring(" bank/"))))
 }
 
@@ -118,16 +135,14 @@ func TestWhatIsPassedOverIsNoted(t *testing.T) {
 		"apiVersion: storage.k8s.io/v1\nkind: CSIDriver\nmetadata: {name: a}\nspec:\n  fsgroupPolicy: File":                              `:5: spec.fsgroupPolicy is an unknown key; did you mean "fsGroupPolicy"?`,
 		pod + "  volumes:\n  - name: a\n    csi: {driver: b, fstype: xfs}":                                                               `:8: spec.volumes[0].csi.fstype is an unknown key; did you mean "fsType"?`,
 		pod + "  securityContext: {fsGroup: 1}\n  securityContext: {}":                                                                   ":7: securityContext is given twice",
-		pod + "---\n" + pod + "  subdomain: b":                                                                                           ":7: this pod a replaces a different one on line 1",
+		pod + "---\n" + pod + "  subdomain: b":                                                                                           ":7: this pod a replaces a different one at standard input:1",
 		"apiVersion: db.test/v1\nkind: Base\nmetadata: {name: b}\nspec:\n  nodes:\n  - {fsGroup: 26}":                                    `:6: Base "b" of db.test/v1 sets fsGroup, and was not judged`,
 		"{apiVersion: db.test/v1, kind: Roll, metadata: {name: b}, spec: {template: {spec: {containers: []}}}}":                          `:1: Roll "b" of db.test/v1 was not judged`,
 		"[{apiVersion: db.test/v1, kind: Base}, {apiVersion: db.test/v1, kind: BaseList, items: []}, {apiVersion: v1, kind: Route}]":     "may make pods: Base, BaseList, Route",
 		pod + "---\n" + pod + "status: {novelty: 1}":                                                                                     "",
 		"[{apiVersion: v1, kind: ConfigMap, data: {fsGroup: a}}, {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition}]": "",
 	} {
-		g := gomega.NewWithT(t)
-		set, err := FromFiles([]string{"-"}, strings.NewReader(text), "")
-		g.Expect(err).NotTo(gomega.HaveOccurred())
+		g, set := gomega.NewWithT(t), fromText(t, text)
 		if want == "" {
 			g.Expect(set.Notes).To(gomega.BeEmpty())
 		} else {

@@ -1,19 +1,24 @@
 package objects
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/podproof/podproof/framework/input/chart"
 	"github.com/podproof/podproof/framework/input/document"
 	"github.com/podproof/podproof/framework/input/kustomization"
+	"github.com/podproof/podproof/framework/lists"
 )
 
 // folder is what lies in and below a folder.
 type folder struct {
+	// files has, of a chart, only its Chart.yaml.
 	files []string
 	// unread are the entries that may hold objects, and are left alone.
 	unread []string
@@ -35,6 +40,8 @@ func (f *folder) walk(path string, isTop bool) error {
 		f.unread = append(f.unread, path)
 	case !info.IsDir():
 		f.files, f.real[path] = append(f.files, path), resolved
+	case chart.Is(path):
+		f.visited[resolved], f.files = true, append(f.files, filepath.Join(path, chart.File))
 	default:
 		f.visited[resolved] = true
 		entries, err := os.ReadDir(path)
@@ -56,62 +63,112 @@ func isAside(path string) bool {
 	return !isManifest(name) && (strings.HasPrefix(name, ".") || filepath.Ext(name) == ".md" || name == "LICENSE")
 }
 
-// readFolder builds each kustomization that is no part of another, and reads the manifests that lie outside any.
-func (r *fileReader) readFolder(path string) error {
+// readFolder renders each chart, builds each kustomization that is no part of another, and reads the manifests outside them.
+func (r *fileReader) readFolder(ctx context.Context, path string) (*part, error) {
 	f := folder{real: map[string]string{}, visited: map[string]bool{}}
 	if err := f.walk(path, true); err != nil {
-		return err
+		return nil, err
 	}
 	if !slices.ContainsFunc(f.files, func(file string) bool { return isManifest(file) || kustomization.IsFile(file) }) {
-		return fmt.Errorf("%s holds no .yaml, .yml or .json file", path)
+		return nil, fmt.Errorf("%s holds no .yaml, .yml or .json file", path)
 	}
-	built, failed, used := map[string]kustomization.Built{}, map[string]error{}, map[string]bool{}
-	var roots []string
+	built, failed, used, roots := map[string]kustomization.Built{}, map[string]error{}, map[string]bool{}, map[string]bool{}
 	for _, file := range f.files {
 		if kustomization.IsFile(file) {
 			built[file], failed[file] = kustomization.BuildOffline(filepath.Dir(file), limits)
-			roots = append(roots, filepath.Dir(file))
+			roots[filepath.Dir(file)] = true
 			for _, part := range built[file].Files {
 				used[part] = used[part] || part != f.real[file]
 			}
 		}
 	}
+	var parts []*part
 	for _, file := range f.files {
+		var p *part
 		err := failed[file]
 		switch {
 		case used[f.real[file]], isAside(file):
 			continue
+		case err != nil && filepath.Dir(file) == filepath.Clean(path):
+			return nil, err
 		case err != nil:
-		case kustomization.IsFile(file):
-			err = r.readDocuments(file, built[file].Documents)
-		case !isManifest(file), slices.ContainsFunc(roots, func(root string) bool { return isBelow(file, root) }):
-			f.unread = append(f.unread, file)
-		default:
-			if err = r.readFile(file); errors.Is(err, document.ErrTemplate) {
-				r.note("skipped " + err.Error())
+		case filepath.Base(file) == chart.File:
+			// Many a chart needs values of its own, so its fault is not the repository's.
+			if p, err = r.readChart(ctx, filepath.Dir(file)); err != nil {
+				r.note(fmt.Errorf("skipped a chart: %.400s", strings.Join(strings.Fields(err.Error()), " ")))
 				continue
 			}
+		case kustomization.IsFile(file):
+			p, err = r.readBuilt(file, built[file].Documents)
+		case !isManifest(file), isBelow(file, roots):
+			f.unread = append(f.unread, file)
+		default:
+			p, err = r.readManifest(file)
+		}
+		switch {
+		case err == nil && p != nil:
+			parts = append(parts, p)
+		case err == nil:
+		case errors.Is(err, document.ErrTemplate), errors.Is(err, kustomization.ErrNotOffline):
+			r.note(fmt.Errorf("skipped %w", err))
+		case placeholder.MatchString(err.Error()):
+			r.note(fmt.Errorf("skipped %w; %w", err, document.ErrTemplate))
+		case kustomization.IsFile(file) && isComponent(file):
+			r.note(fmt.Errorf("skipped %s, a component that no kustomization here uses", file))
+		default:
+			r.faults = append(r.faults, err)
+		}
+	}
+	r.unread = append(r.unread, f.unread...)
+	return r.joinBelow(path, parts)
+}
+
+var (
+	objectKeys = regexp.MustCompile(`(?m)^kind:`)
+	// placeholder is a quoted value that envsubst, sed or the reader is meant to replace.
+	placeholder = regexp.MustCompile(`"[^" ]*(\$[{(]?\w|\{\{|<[^>]+>|__\w+__)`)
+)
+
+// readManifest gives no part for a file of another tool, such as package.json.
+func (r *fileReader) readManifest(path string) (*part, error) {
+	file, err := document.Load(path, nil, limits)
+	switch {
+	case err != nil:
+		return nil, err
+	case !strings.Contains(file.Text, "apiVersion") && !objectKeys.MatchString(file.Text):
+		r.notObjects = append(r.notObjects, path)
+		return nil, nil
+	}
+	return r.readFile(file)
+}
+
+func isComponent(path string) bool {
+	documents, _ := document.Read(path, nil, limits)
+	return len(documents) > 0 && text(documents[0], "kind") == "Component"
+}
+
+func isBelow(path string, dirs map[string]bool) bool {
+	dir := filepath.Dir(path)
+	return dirs[dir] || dir != path && isBelow(dir, dirs)
+}
+
+// joinBelow joins the parts folder by folder, so that those of one environment stay together when it clashes with another.
+func (r *fileReader) joinBelow(dir string, parts []*part) (*part, error) {
+	entryOf := func(p *part) string {
+		relative, _ := filepath.Rel(dir, p.name) // Its name starts with dir.
+		entry, _, _ := strings.Cut(relative, string(filepath.Separator))
+		return entry
+	}
+	var joined []*part
+	for _, group := range lists.GroupBy(parts, entryOf) {
+		p, err := group[0], error(nil)
+		if len(group) > 1 {
+			p, err = r.joinBelow(filepath.Join(dir, entryOf(p)), group)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
+		joined = append(joined, p)
 	}
-	if len(f.unread) > 0 {
-		r.note("skipped what is hidden, no YAML or JSON file, or not named by its kustomization: " + some(f.unread))
-	}
-	return nil
-}
-
-func isBelow(file, dir string) bool {
-	relative, err := filepath.Rel(dir, file)
-	return err == nil && filepath.IsLocal(relative)
-}
-
-// some lists the first few.
-func some(names []string) string {
-	const few = 10
-	if len(names) > few {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
-	}
-	return strings.Join(names, ", ")
+	return r.join(dir, joined)
 }

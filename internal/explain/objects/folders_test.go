@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -9,6 +10,9 @@ import (
 	"testing"
 
 	"github.com/onsi/gomega"
+
+	"github.com/podproof/podproof/framework/input/chart"
+	"github.com/podproof/podproof/framework/lists"
 )
 
 const (
@@ -36,25 +40,63 @@ func TestAFolderIsReadThroughLinksAndNamesWhatIsNot(t *testing.T) {
 	inFolder(t, map[string]string{
 		"elsewhere/web.yaml": web, "top/linked": "-> ../elsewhere", "top/circle": "-> .", "top/gone.yaml": "-> nowhere", "top/d.yaml": driver,
 		"top/helm.yaml": "{{- if .Values.on }}\nkind: Pod\n{{- end }}\n", "top/db.yaml.j2": web, "top/.old/db.yaml": web,
+		"top/package.json": "[1,", "top/env.yaml": strings.Replace(web, "7", "$GROUP", 1),
 		"top/README.md": "text", "top/.gitignore": "*", "top/.git/a.json": "{",
 	})
-	set, err := FromFiles([]string{"top"}, nil, "")
+	set, err := read(t, "", "", "top")
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	g.Expect(set.Workloads).To(gomega.ConsistOf(gomega.HaveField("Name", "web")))
 	g.Expect(set.Notes).To(gomega.ConsistOf(
+		gomega.MatchRegexp(`^skipped top/env.yaml:5: .* render it first$`), gomega.HaveSuffix("no Kubernetes object: top/package.json"),
 		gomega.MatchRegexp(`^skipped top/helm.yaml:1: .* render it first$`), gomega.HaveSuffix(": top/.old, top/gone.yaml, top/db.yaml.j2")))
-	g.Expect(besides("top", "{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: d, labels: {a: b}}}")).To(gomega.MatchError(gomega.HavePrefix("top/d.yaml:2 and ")))
-	g.Expect(FromFiles([]string{"top/helm.yaml"}, nil, "")).Error().To(gomega.MatchError(gomega.HaveSuffix("render it first")))
+	g.Expect(besides(t, "top", "{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: d, labels: {a: b}}}")).To(gomega.MatchError(gomega.HavePrefix("top/d.yaml:2 and ")))
+	g.Expect(read(t, "", "", "top/helm.yaml")).Error().To(gomega.MatchError(gomega.HaveSuffix("render it first")))
 
-	inFolder(t, map[string]string{"web.yaml": web, "broken.yaml": "a: b: c"})
-	g.Expect(FromFiles([]string{"."}, nil, "")).Error().To(gomega.MatchError(gomega.HavePrefix("broken.yaml:1: ")))
+	inFolder(t, map[string]string{"web.yaml": web, "broken.yaml": "kind: b: c"})
+	set, err = read(t, "", "", ".")
+	g.Expect(err).To(gomega.MatchError(gomega.HavePrefix("broken.yaml:1: ")))
+	g.Expect(set.Workloads).To(gomega.HaveLen(1))
 }
 
-func TestTwoFilesMustAgreeOnAnObject(t *testing.T) {
+func TestNamedFilesMustAgreeOnAnObject(t *testing.T) {
 	g := gomega.NewWithT(t)
 	inFolder(t, map[string]string{"a/x.yaml": driver, "b/x.yaml": "\n" + driver, "c/x.yaml": strings.Replace(driver, "File", "None", 1)})
-	g.Expect(FromFiles([]string{"a", "b"}, nil, "")).To(gomega.HaveField("Notes", gomega.BeEmpty()))
-	g.Expect(FromFiles([]string{"."}, nil, "")).Error().To(gomega.MatchError(gomega.HavePrefix("b/x.yaml:3 and c/x.yaml:2 each have the csidriver d")))
+	g.Expect(read(t, "", "", "a", "b")).To(gomega.HaveField("Notes", gomega.BeEmpty()))
+	g.Expect(read(t, "", "", "b/x.yaml", "c/x.yaml")).Error().To(gomega.MatchError(gomega.HavePrefix("b/x.yaml:3 and c/x.yaml:2 each have the csidriver d")))
+}
+
+func TestWhatClashesInARepositoryIsKeptApart(t *testing.T) {
+	const about = "{apiVersion: v2, name: shop, version: 1.0.0}"
+	g, other := gomega.NewWithT(t), strings.Replace(driver, "File", "None", 1)
+	inFolder(t, map[string]string{
+		"class.yaml": "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}}", "job.yaml": strings.Replace(web, "web", "job", 1),
+		"charts/a/Chart.yaml": about, "charts/a/templates/web.yaml": strings.Replace(web, "7", "{{ .Values.group }}", 1),
+		"charts/b/Chart.yaml": about, "charts/b/templates/web.yaml": `{{ fail "give a key" }}`,
+		"envs/prod/apps/web.yaml": web, "envs/prod/storage/d.yaml": driver,
+		"envs/test/apps/web.yaml": strings.Replace(web, "7", "8", 1), "envs/test/storage/d.yaml": other,
+		"k/base/kustomization.yaml": "resources: [web.yaml]", "k/base/web.yaml": web,
+		"k/one/kustomization.yaml": "resources: [../base]", "k/two/kustomization.yaml": "resources: [../base, d.yaml]", "k/two/d.yaml": other,
+		"k/remote/kustomization.yaml": "helmCharts: [{name: a}]",
+	})
+	sets, err := FromFiles(t.Context(), []string{"."}, nil, FileOptions{Chart: chart.Options{Set: []string{"group=9"}}})
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	g.Expect(lists.Map(sets, func(s *Set) string {
+		g.Expect(s.Classes).To(gomega.HaveKey("fast"))
+		words := s.Source
+		for _, w := range s.Workloads {
+			words += fmt.Sprint(" ", w.SpecPosition("securityContext"), "=", *w.Spec.SecurityContext.FSGroup)
+		}
+		for _, d := range s.Drivers {
+			words += " " + string(*d.Spec.FSGroupPolicy)
+		}
+		return words
+	})).To(gomega.HaveExactElements(
+		". charts/a/templates/web.yaml:5=9 job.yaml:5=7", "envs/prod envs/prod/apps/web.yaml:5=7 File", "envs/test envs/test/apps/web.yaml:5=8 None",
+		"k/one/kustomization.yaml k/base/web.yaml:5=7", "k/two/kustomization.yaml k/base/web.yaml:5=7 None",
+	))
+	g.Expect(sets[0].Notes).To(gomega.ConsistOf(gomega.MatchRegexp("^skipped a chart: .*charts/b.*give a key"), gomega.ContainSubstring("runs helm")))
+	g.Expect(Select(sets, "", []Target{{Pod, "job"}})).To(gomega.HaveExactElements(gomega.HaveLen(1), gomega.BeEmpty(), gomega.BeEmpty(), gomega.BeEmpty(), gomega.BeEmpty()))
+	g.Expect(FromFiles(t.Context(), []string{"envs"}, nil, FileOptions{Chart: chart.Options{Release: "a"}})).Error().To(gomega.MatchError(gomega.HaveSuffix("the files hold none")))
 }
 
 func TestAKustomizationIsBuilt(t *testing.T) {
@@ -66,12 +108,12 @@ func TestAKustomizationIsBuilt(t *testing.T) {
 	})
 	for _, path := range []string{"prod", "prod/kustomization.yaml", "."} {
 		g := gomega.NewWithT(t)
-		set, err := FromFiles([]string{path}, nil, "")
+		set, err := read(t, "", "", path)
 		g.Expect(err).NotTo(gomega.HaveOccurred())
 		g.Expect(set.Workloads).To(gomega.ConsistOf(gomega.And(
 			gomega.HaveField("Spec.Hostname", "h"), gomega.HaveField("Spec.SecurityContext.FSGroup", new(int64(7))))), path)
 		g.Expect(set.Drivers).To(gomega.BeEmpty())
-		g.Expect(besides(path, "{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: prod}, spec: {}}")).To(gomega.MatchError(gomega.HavePrefix("prod/kustomization.yaml and ")))
+		g.Expect(besides(t, path, "{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: prod}, spec: {}}")).To(gomega.MatchError(gomega.HavePrefix("base/web.yaml:1 and ")))
 		if filepath.Ext(path) != ".yaml" {
 			g.Expect(set.Notes).To(gomega.ConsistOf(gomega.HaveSuffix(": prod/stray.yaml")))
 		}
@@ -81,26 +123,36 @@ func TestAKustomizationIsBuilt(t *testing.T) {
 func TestAKustomizationFetchesAndRunsNothing(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) { t.Errorf("%s was fetched", request.URL) }))
 	defer server.Close()
+	const patcher = `{apiVersion: builtin, kind: PatchTransformer, metadata: {name: a}, path: "URL/patch.yaml"}`
 	const function = "apiVersion: a.test/v1\nkind: A\nmetadata: {name: a, annotations: {config.kubernetes.io/function: 'exec: {path: ./plugin}'}}"
 	for text, want := range map[string]string{
-		"resources: [URL/web.yaml]":                 "is not fetched",
-		"resources: [URL/org/repo.git//base]":       "is not fetched",
-		"components: ['ssh://git@HOST/org/repo']":   "is not fetched",
-		"patches: [{path: URL/patch.yaml}]":         "is not fetched",
-		"generators: [function.yaml]":               "external plugins disabled",
-		"helmCharts: [{name: a, repo: URL/charts}]": "--enable-helm",
+		"resources: [URL/web.yaml]":                          "is not fetched",
+		"resources: [URL/org/repo.git//base]":                "is not fetched",
+		"components: ['ssh://git@HOST/org/repo']":            "is not fetched",
+		"patches: [{path: URL/patch.yaml}]":                  "is not fetched",
+		"generators: [function.yaml]":                        "runs the plugin",
+		"Bases: [URL/org/repo.git]":                          "is not fetched",
+		"secretGenerator: [{name: a, files: [key=URL/key]}]": "is not fetched",
+		"transformers: [patcher.yaml]":                       "is not fetched",
+		"transformers: [patchers]":                           "is not fetched",
+		"transformers: ['" + patcher + "']":                  "is not fetched",
+		"resources: [linked]":                                "is not fetched",
+		"transformers: [.]":                                  "a part of its own plugins",
+		"helmCharts: [{name: a, repo: URL/charts}]":          "--enable-helm",
 	} {
-		g, path := gomega.NewWithT(t), os.Getenv("PATH")
-		text = strings.NewReplacer("URL", server.URL, "HOST", server.Listener.Addr().String()).Replace(text)
-		inFolder(t, map[string]string{"kustomization.yaml": text, "function.yaml": function, "plugin": "#!/bin/sh\n: >ran"})
-		g.Expect(FromFiles([]string{"."}, nil, "")).Error().To(gomega.MatchError(gomega.ContainSubstring(want)), text)
+		g, local := gomega.NewWithT(t), strings.NewReplacer("URL", server.URL, "HOST", server.Listener.Addr().String()).Replace
+		inFolder(t, map[string]string{
+			"kustomization.yaml": local(text), "function.yaml": function, "plugin": "#!/bin/sh\n: >ran", "patcher.yaml": local(patcher),
+			"patchers/kustomization.yaml": "resources: [a.yaml]", "patchers/a.yaml": local(patcher),
+			"linked/kustomization.yaml": "-> prod.yaml", "linked/prod.yaml": local("resources: [URL/web.yaml]"),
+		})
+		g.Expect(read(t, "", "", "kustomization.yaml")).Error().To(gomega.MatchError(gomega.ContainSubstring(want)), text)
 		g.Expect("ran").NotTo(gomega.BeAnExistingFile())
-		g.Expect(os.Getenv("PATH")).To(gomega.Equal(path))
 	}
 }
 
 // besides reads the path and then an object that differs from one of its own. The error says where that one stands.
-func besides(path, object string) error {
-	_, err := FromFiles([]string{path, "-"}, strings.NewReader("---\n"+object), "")
+func besides(t *testing.T, path, object string) error {
+	_, err := read(t, "---\n"+object, "", path, "-")
 	return err
 }

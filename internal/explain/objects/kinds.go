@@ -16,7 +16,7 @@ import (
 	"github.com/podproof/podproof/framework/input/document"
 )
 
-// Kind is a kind of object that bears on fsGroup.
+// Kind is a kind of object that bears on volumes or DNS. That of a custom workload is its own.
 type Kind string
 
 // The kinds.
@@ -35,6 +35,7 @@ const (
 	Driver                Kind = "CSIDriver"
 	Node                  Kind = "Node"
 	Event                 Kind = "Event"
+	Service               Kind = "Service"
 )
 
 // kindInfo says where a kind is found in the API and in files.
@@ -67,6 +68,7 @@ var kinds = []kindInfo{
 	{Driver, storagev1.GroupName, false, "", "", decode[storagev1.CSIDriver]},
 	{Node, "", false, "", "", decode[corev1.Node]},
 	{Event, "", true, "", "", decodeEvent},
+	{Service, "", true, "", "", decode[corev1.Service]},
 }
 
 func decode[T any, P interface {
@@ -93,9 +95,6 @@ func (k Kind) resource() string {
 	plural, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: string(k)})
 	return plural.Resource
 }
-
-// SpecPath gives the keys from the top of a workload to its pod's spec.
-func (k Kind) SpecPath() []string { return strings.Split(k.info().specPath, ".") }
 
 // Target names one pod or workload.
 type Target struct {

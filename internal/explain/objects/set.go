@@ -24,8 +24,10 @@ func KeyOf(object metav1.Object) Key {
 	return Key{Namespace: object.GetNamespace(), Name: cmp.Or(object.GetName(), object.GetGenerateName())}
 }
 
-// Set is everything that was read.
+// Set is the objects of a cluster, or of files that belong together.
 type Set struct {
+	// Source names the files, the chart or the kustomization. It is empty for a cluster.
+	Source string
 	// Now is when a cluster was read. It is zero for files.
 	Now time.Time
 	// Workloads, pods included, are in the order in which they were read.
@@ -35,6 +37,7 @@ type Set struct {
 	Classes   map[string]*storagev1.StorageClass
 	Drivers   map[string]*storagev1.CSIDriver
 	Nodes     map[string]*corev1.Node
+	Services  map[Key]*corev1.Service
 	// Walks holds the kubelet's metric for the few nodes that were asked.
 	Walks map[string]walkmeter.Readings
 	// Unmetered says why a metric is not in Walks. No answer turns on one.
@@ -42,6 +45,8 @@ type Set struct {
 	// Notes say what was skipped or could not be read.
 	Notes []string
 
+	// namespace is the one that was read from a cluster, or empty for all.
+	namespace string
 	// unreadable holds the resources that the cluster would not show.
 	unreadable sets.Set[string]
 	workloads  map[identity]*Workload
@@ -53,19 +58,23 @@ type Set struct {
 type identity struct {
 	kind Kind
 	key  Key
+	// template tells apart the pod templates of one custom resource.
+	template string
 }
+
+func (i identity) String() string { return i.kind.Word() + " " + i.key.String() }
 
 func newSet() *Set {
 	return &Set{
 		Claims: map[Key]*corev1.PersistentVolumeClaim{}, Volumes: map[string]*corev1.PersistentVolume{},
 		Classes: map[string]*storagev1.StorageClass{}, Drivers: map[string]*storagev1.CSIDriver{}, Nodes: map[string]*corev1.Node{},
-		Walks: map[string]walkmeter.Readings{}, unreadable: sets.New[string](),
+		Services: map[Key]*corev1.Service{}, Walks: map[string]walkmeter.Readings{}, unreadable: sets.New[string](),
 		workloads: map[identity]*Workload{}, events: map[Key][]*corev1.Event{}, claimsByName: map[string][]Key{},
 	}
 }
 
-// add lets a later object replace an earlier one of its name, as kubectl apply does. It returns a workload as such.
-func (s *Set) add(object metav1.Object) *Workload {
+// add lets a later object replace an earlier one of its name, as kubectl apply does. w is nil if it makes no pods.
+func (s *Set) add(object metav1.Object, w *Workload) {
 	switch o := object.(type) {
 	case *corev1.PersistentVolumeClaim:
 		if s.Claims[KeyOf(o)] == nil {
@@ -80,22 +89,22 @@ func (s *Set) add(object metav1.Object) *Workload {
 		s.Drivers[o.Name] = o
 	case *corev1.Node:
 		s.Nodes[o.Name] = o
+	case *corev1.Service:
+		s.Services[KeyOf(o)] = o
 	case *corev1.Event:
 		if about := o.InvolvedObject; about.Kind == string(Pod) {
 			key := Key{Namespace: cmp.Or(about.Namespace, o.Namespace), Name: about.Name}
 			s.events[key] = append(s.events[key], o)
 		}
 	}
-	w := workloadOf(object)
 	if w == nil {
-		return nil
+		return
 	}
-	if earlier := s.workloads[identity{w.Kind, w.Key}]; earlier != nil && w.Object.GetName() != "" {
+	if earlier := s.workloads[w.identity()]; earlier != nil && w.Object.GetName() != "" {
 		*earlier = *w
-		return earlier
+	} else {
+		s.workloads[w.identity()], s.Workloads = w, append(s.Workloads, w)
 	}
-	s.workloads[identity{w.Kind, w.Key}], s.Workloads = w, append(s.Workloads, w)
-	return w
 }
 
 // Live reports whether the objects come from a cluster.
@@ -103,6 +112,11 @@ func (s *Set) Live() bool { return !s.Now.IsZero() }
 
 // Whole reports whether an object of the kind that the set lacks does not exist. Files never show that.
 func (s *Set) Whole(kind Kind) bool { return s.Live() && !s.unreadable.Has(kind.resource()) }
+
+// WholeIn is Whole for a kind that has namespaces, of which only one is read for a target.
+func (s *Set) WholeIn(namespace string, kind Kind) bool {
+	return s.Whole(kind) && (s.namespace == "" || s.namespace == namespace)
+}
 
 // Events returns the pod's events, oldest first. Those of an earlier pod of its name are left out.
 func (s *Set) Events(pod *corev1.Pod) []*corev1.Event {
@@ -127,23 +141,32 @@ type NotFoundError string
 
 func (e NotFoundError) Error() string { return string(e) }
 
-// Select returns the targets, or without any the workloads that no other owns. An empty namespace stands for all.
+// Select is the function of that name for one set.
 func (s *Set) Select(namespace string, targets []Target) ([]*Workload, error) {
-	matching := func(keep func(*Workload) bool) []*Workload {
-		return slices.DeleteFunc(slices.Clone(s.Workloads), func(w *Workload) bool {
-			return namespace != "" && w.Namespace != namespace || !keep(w)
-		})
+	selected, err := Select([]*Set{s}, namespace, targets)
+	return slices.Concat(selected...), err
+}
+
+// Select returns the targets in each set, or without any the workloads that no other owns. An empty namespace stands for all.
+func Select(all []*Set, namespace string, targets []Target) ([][]*Workload, error) {
+	selected := make([][]*Workload, len(all))
+	take := func(wanted func(*Workload) bool) (found bool) {
+		for i, s := range all {
+			for _, w := range s.Workloads {
+				if (namespace == "" || w.Namespace == namespace) && wanted(w) {
+					selected[i], found = append(selected[i], w), true
+				}
+			}
+		}
+		return found
 	}
 	if len(targets) == 0 {
-		return matching(func(w *Workload) bool { return w.Owner == nil }), nil
+		take(func(w *Workload) bool { return w.Owner == nil })
 	}
-	var selected []*Workload
 	for _, target := range targets {
-		found := matching(func(w *Workload) bool { return w.Target() == target })
-		if len(found) == 0 {
-			return nil, s.notFound(namespace, target)
+		if !take(func(w *Workload) bool { return w.Target() == target }) {
+			return nil, all[0].notFound(namespace, target)
 		}
-		selected = append(selected, found...)
 	}
 	return selected, nil
 }
