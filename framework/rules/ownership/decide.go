@@ -23,6 +23,8 @@ const (
 	HostPath    Plugin = "hostPath"
 	NFS         Plugin = "nfs"
 	Local       Plugin = "local"
+	ISCSI       Plugin = "iscsi"
+	FC          Plugin = "fc"
 	CSI         Plugin = "csi"
 )
 
@@ -96,7 +98,14 @@ func Decide(kubelet *version.Version, pod Pod, volume Volume) Decision {
 	case HostPath, NFS:
 		return Decision{None, UnmanagedVolume}
 	case Local:
-		decision = decideLocal(volume)
+		if volume.InUse {
+			return Decision{None, LocalInUse}
+		}
+		decision = unlessReadOnly(volume, LocalWalked)
+	case ISCSI:
+		decision = unlessReadOnly(volume, ISCSIWalked)
+	case FC:
+		decision = unlessReadOnly(volume, FCWalked)
 	case CSI:
 		decision = decideCSI(kubelet, volume)
 	default:
@@ -108,15 +117,11 @@ func Decide(kubelet *version.Version, pod Pod, volume Volume) Decision {
 	return decision
 }
 
-func decideLocal(volume Volume) Decision {
-	switch {
-	case volume.InUse:
-		return Decision{None, LocalInUse}
-	case volume.ReadOnly:
+func unlessReadOnly(volume Volume, walked rules.Rule) Decision {
+	if volume.ReadOnly {
 		return Decision{None, ReadOnlySource}
-	default:
-		return Decision{Walk, LocalWalked}
 	}
+	return Decision{Walk, walked}
 }
 
 func decideCSI(kubelet *version.Version, volume Volume) Decision {

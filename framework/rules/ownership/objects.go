@@ -24,6 +24,10 @@ func VolumeOf(source *corev1.VolumeSource, pv *corev1.PersistentVolume, driver *
 	case source.CSI != nil:
 		volume.Plugin, volume.Inline, volume.ReadOnly = CSI, true, ptr.Deref(source.CSI.ReadOnly, false)
 		volume.FSType, attributes = ptr.Deref(source.CSI.FSType, ""), source.CSI.VolumeAttributes
+	case source.ISCSI != nil:
+		volume.Plugin, volume.ReadOnly = ISCSI, source.ISCSI.ReadOnly
+	case source.FC != nil:
+		volume.Plugin, volume.ReadOnly = FC, source.FC.ReadOnly
 	case pv == nil && (source.PersistentVolumeClaim != nil || source.Ephemeral != nil):
 		// A claim has no plugin until it is bound.
 	case pv == nil:

@@ -43,8 +43,14 @@ func TestVolumeOf(t *testing.T) {
 		"hostPath":    {source: &corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}}, want: Volume{Plugin: HostPath}},
 		"nfs PV":      {pv: inTree(corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{}}), want: Volume{Plugin: NFS}},
 		"a plugin without rules": {
-			source: claim(false), pv: inTree(corev1.PersistentVolumeSource{ISCSI: &corev1.ISCSIPersistentVolumeSource{}}), want: Volume{Plugin: "iscsi"},
+			source: claim(false), pv: inTree(corev1.PersistentVolumeSource{FlexVolume: &corev1.FlexPersistentVolumeSource{}}), want: Volume{Plugin: "flexVolume"},
 		},
+		"an iscsi PV, whose own readOnly does not count": {
+			source: claim(false), pv: inTree(corev1.PersistentVolumeSource{ISCSI: &corev1.ISCSIPersistentVolumeSource{ReadOnly: true}}), want: Volume{Plugin: ISCSI},
+		},
+		"an fc PV":     {source: claim(true), pv: inTree(corev1.PersistentVolumeSource{FC: &corev1.FCVolumeSource{}}), want: Volume{Plugin: FC, ReadOnly: true}},
+		"inline iscsi": {source: &corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{ReadOnly: true}}, want: Volume{Plugin: ISCSI, ReadOnly: true}},
+		"inline fc":    {source: &corev1.VolumeSource{FC: &corev1.FCVolumeSource{ReadOnly: true}}, want: Volume{Plugin: FC, ReadOnly: true}},
 		"local, by a read-only reference": {
 			source: claim(true), pv: inTree(corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{}}), want: Volume{Plugin: Local, ReadOnly: true},
 		},

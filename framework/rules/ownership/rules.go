@@ -19,6 +19,8 @@ const (
 	volumeLinux = volumePkg + "volume_linux.go: "
 	csiMounter  = volumePkg + "csi/csi_mounter.go: "
 	local       = volumePkg + "local/local.go: "
+	iscsiSetUp  = volumePkg + "iscsi/disk_manager.go: diskSetUp"
+	fcSetUp     = volumePkg + "fc/disk_manager.go: diskSetUp"
 )
 
 // The rules about fsGroup.
@@ -45,8 +47,13 @@ var (
 		From(local + "SetUpAt"))
 	LocalCutShort = all.Add(rules.Current("local-cut-short",
 		"A local PV whose walk is cut short is found mounted on the next try, and the pod starts with the walk unfinished.").From(local + "SetUpAt"))
+	ISCSIWalked = all.Add(rules.Current("iscsi",
+		"An iscsi volume is walked for each pod, inline or as a PV, whatever its fsType and access modes.").From(iscsiSetUp))
+	FCWalked = all.Add(rules.Current("fc",
+		"An fc volume is walked for each pod, inline or as a PV, whatever its fsType and access modes.").From(fcSetUp))
 	ReadOnlySource = all.Add(rules.Current("read-only-source",
-		"A CSI or local volume that the pod's volumes list marks readOnly is not walked.").From(csiMounter+"supportsFSGroup", local+"SetUpAt"))
+		"A CSI, local, iscsi or fc volume that the pod's volumes list marks readOnly is not walked.").
+		From(csiMounter+"supportsFSGroup", local+"SetUpAt", iscsiSetUp, fcSetUp))
 	ReadOnlyElsewhere = all.Add(rules.Current("read-only-elsewhere",
 		"readOnly on a volumeMount or on the PV does not stop the walk.").From(volumePkg + "csi/csi_plugin.go: NewMounter"))
 	MountGroup = all.Add(rules.Documented("csi-mount-group",
