@@ -1,6 +1,7 @@
 package suites
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -9,11 +10,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
+	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/rules"
 	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/framework/rules/provisioners"
 	"github.com/podproof/podproof/framework/rules/resolver"
 	"github.com/podproof/podproof/framework/storage"
 	"github.com/podproof/podproof/suites/fsgroup"
@@ -78,6 +81,35 @@ func TestEveryRuleHasItsOwnNameASentenceAndASource(t *testing.T) {
 	}
 }
 
+func provisionersPage() string {
+	var page strings.Builder
+	page.WriteString("# Provisioners\n\n`explain` uses this table for what the objects at hand do not show. " +
+		"A CSIDriver, StorageClass or PV always outranks it.\n" +
+		"Each row was read in the source of the version that it names. A cloud's managed add-on may be set up otherwise.\n\n" +
+		"*fsType* is what a PV gets if its class sets none. *Given the group* is filled for a driver with VOLUME_MOUNT_GROUP.\n" +
+		"*Open* means that any user can write to a new volume. *Classes* are customary names, which a cluster may use for something else.\n\n" +
+		"| Provisioner | Makes | fsGroupPolicy | fsType | Given the group | Instead of fsGroup | Classes | Source |\n|---|---|---|---|---|---|---|---|\n")
+	for _, p := range provisioners.All() {
+		makes, policy, group := string(p.Makes), string(cmp.Or(p.Policy, storagev1.ReadWriteOnceWithFSTypeFSGroupPolicy)), string(p.Group)
+		if p.OpenToAll {
+			makes += ", open"
+		}
+		if p.Plugin != ownership.CSI {
+			policy = fmt.Sprintf("not CSI: `%s` PVs", p.Plugin)
+		}
+		if len(p.WalksOver) > 0 {
+			group += "; over NFS, walks by itself"
+		}
+		source := p.Source.Repository + " " + p.Source.Version
+		for _, file := range p.Source.Files {
+			source += fmt.Sprintf("<br>[%s](https://github.com/%s/blob/%s/%s)", filepath.Base(file), p.Source.Repository, p.Source.Version, file)
+		}
+		fmt.Fprintf(&page, "| %s<br>`%s` | %s | %s | %s | %s | %s | %s | %s |\n",
+			p.Title, p.Name, makes, policy, p.FSType, group, p.Instead, strings.Join(p.Classes, ", "), source)
+	}
+	return page.String()
+}
+
 func casesPage() string {
 	var page strings.Builder
 	page.WriteString("# Every case\n\n`podproof show ID` prints a case in full. [The ladder's flags](scale.md) change the `scale` cases.\n")
@@ -96,7 +128,7 @@ func casesPage() string {
 
 func TestReferencePagesAreCurrent(t *testing.T) {
 	const notice = "<!-- Written from the code by `go generate ./suites`. Do not edit. -->\n\n"
-	for name, page := range map[string]string{"rules.md": rulesPage(), "case-list.md": casesPage()} {
+	for name, page := range map[string]string{"rules.md": rulesPage(), "provisioners.md": provisionersPage(), "case-list.md": casesPage()} {
 		path := filepath.Join("..", "docs", name)
 		if *update {
 			if err := os.WriteFile(path, []byte(notice+page), 0o644); err != nil {
@@ -104,7 +136,7 @@ func TestReferencePagesAreCurrent(t *testing.T) {
 			}
 		}
 		got, err := os.ReadFile(path)
-		if diff := cmp.Diff(notice+page, string(got)); err != nil || diff != "" {
+		if diff := gocmp.Diff(notice+page, string(got)); err != nil || diff != "" {
 			t.Errorf("%s is stale (%v); run `go generate ./suites`\n%.2000s", path, err, diff)
 		}
 	}

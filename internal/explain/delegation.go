@@ -8,31 +8,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/framework/rules/provisioners"
 )
-
-const (
-	azureBlob = "blob.csi.azure.com"
-	azureFile = "file.csi.azure.com"
-	// driverPolicy is the volume attribute that governs the walk of these two.
-	driverPolicy = "fsGroupChangePolicy"
-)
-
-// mountGroupDrivers advertise VOLUME_MOUNT_GROUP by default, according to their source. No API object shows it.
-// Only the Azure drivers walk: Lustre's changes the root alone, and the rest turn the group into a mount option.
-var mountGroupDrivers = []string{
-	azureBlob, azureFile, "smb.csi.k8s.io", "gcsfuse.csi.storage.gke.io", "lustre.csi.storage.gke.io", "s3.csi.aws.com",
-}
 
 func (e *explainer) hasMountGroup(driver string) bool {
-	return slices.Contains(mountGroupDrivers, driver) || slices.Contains(e.MountGroup, driver)
+	return provisioners.Named(driver).TakesGroup() || slices.Contains(e.MountGroup, driver)
 }
 
 // driverWalks reports whether the driver, given a group, walks the volume itself in NodeStageVolume.
 func (b *backing) driverWalks() bool {
-	protocol := strings.ToLower(ownership.Attribute(b.attributes, "protocol"))
-	nfs := b.driver == azureBlob && slices.Contains([]string{"nfs", "nfsv3", "aznfs"}, protocol) ||
-		b.driver == azureFile && (protocol == "nfs" || b.pv == nil && ownership.Attribute(b.attributes, "fsType") == "nfs")
-	return nfs && ownership.Attribute(b.attributes, driverPolicy) != "None"
+	protocol := ownership.Attribute(b.attributes, "protocol")
+	// Its controller turns this parameter of a class into the PV's protocol.
+	if b.driver == provisioners.AzureFile && b.pv == nil && ownership.Attribute(b.attributes, "fsType") == "nfs" {
+		protocol = "nfs"
+	}
+	return provisioners.Named(b.driver).Walks(protocol) && ownership.Attribute(b.attributes, provisioners.WalkPolicy) != "None"
 }
 
 // walkedByDriver returns the first backing that its driver walks, or nil.
@@ -45,7 +35,7 @@ func (v Volume) walkedByDriver() *backing {
 }
 
 func (b *backing) walksAlways() bool {
-	return ownership.Attribute(b.attributes, driverPolicy) == string(corev1.FSGroupChangeAlways)
+	return ownership.Attribute(b.attributes, provisioners.WalkPolicy) == string(corev1.FSGroupChangeAlways)
 }
 
 func describeDriverWalk(b *backing) string {
@@ -54,7 +44,7 @@ func describeDriverWalk(b *backing) string {
 		when = "every time"
 	}
 	return fmt.Sprintf("The driver is handed the group, and walks an NFS volume itself when it stages it on a node, %s. "+
-		"The volume attribute %s decides that; the pod's setting of that name has no effect.", when, driverPolicy)
+		"The volume attribute %s decides that; the pod's setting of that name has no effect.", when, provisioners.WalkPolicy)
 }
 
 func (e *explainer) driverWalkChanges(s subject, v *Volume) []Change {
@@ -79,7 +69,7 @@ func outlasted(event *corev1.Event) bool {
 
 // mayBeDriversWalk reports whether a FailedMount event about the volume can come from a walk by its driver.
 func (v Volume) mayBeDriversWalk(event *corev1.Event) bool {
-	unknownDriver := v.Action == ownership.Delegated && !slices.Contains(mountGroupDrivers, v.backings[0].driver)
+	unknownDriver := v.Action == ownership.Delegated && !provisioners.Named(v.backings[0].driver).TakesGroup()
 	return (outlasted(event) || strings.Contains(event.Message, driverWalkFailure)) &&
 		(v.walkedByDriver() != nil || unknownDriver || v.Action == ownership.Unknown) &&
 		// Without its claim, a volume has no name to be found by.
