@@ -47,10 +47,12 @@ const (
 	exitGetentNotFound = 2
 )
 
+var bindTakesAllSuffixes = version.MajorMinor(9, 21).WithPatch(4)
+
 // Lookup is one name given to one client.
 type Lookup struct {
 	Client Client
-	// Version is the client's. Nil stands for the newest.
+	// Version is the client's. Nil stands for the newest stable release.
 	Version *version.Version
 	Name    string
 	Conf    Conf
@@ -111,7 +113,7 @@ func glibc(lookup Lookup, world World, notFound int) Prediction {
 func musl(lookup Lookup, world World) Prediction {
 	search := lookup.plan(lookup.Conf.Search, muslBareOnly)
 	if search.rule == suffixesFirst && len(lookup.Conf.searchLine()) > muslLineBytes {
-		search = plan{names: []string{lookup.bare()}, rule: muslLongLine}
+		search = plan{names: []string{lookup.bare()}, rule: MuslLongLine}
 	}
 	if lookup.NoIPv6 {
 		return search.walk(world, typeA).exiting(exitGetentNotFound)
@@ -122,8 +124,11 @@ func musl(lookup Lookup, world World) Prediction {
 // bind is the search for an IPv4 address that all of BIND's tools share. dig exits 0 on any reply.
 func bind(lookup Lookup, world World) Prediction {
 	suffixes := lookup.Conf.Search
-	prediction := lookup.plan(suffixes[:min(len(suffixes), bindSuffixes)], bindBareOnly).walk(world, typeA)
-	if len(suffixes) > bindSuffixes && len(prediction.Queries) > bindSuffixes {
+	if lookup.Version == nil || lookup.Version.LessThan(bindTakesAllSuffixes) {
+		suffixes = suffixes[:min(len(suffixes), bindSuffixes)]
+	}
+	prediction := lookup.plan(suffixes, bindBareOnly).walk(world, typeA)
+	if len(lookup.Conf.Search) > bindSuffixes && len(prediction.Queries) > bindSuffixes {
 		prediction.Rule = bindEightSuffixes
 	}
 	return prediction
@@ -169,6 +174,10 @@ func busyBox(lookup Lookup, world World) Prediction {
 			prediction.ExitCode = exitFailure
 		}
 	}
+	// Before that rule held, it exited 0 on any reply.
+	if lookup.Version != nil && !busyBoxAllSuffixes.HoldsIn(lookup.Version) {
+		prediction.ExitCode = 0
+	}
 	return prediction
 }
 
@@ -186,7 +195,7 @@ func (l Lookup) plan(suffixes []string, manyDots rules.Rule) plan {
 	switch {
 	case strings.HasSuffix(l.Name, "."):
 		return plan{names: bare, rule: trailingDot}
-	case strings.Count(l.Name, ".") < l.Conf.ndots():
+	case strings.Count(l.Name, ".") < l.Conf.Ndots():
 		return plan{names: slices.Concat(l.suffixed(suffixes), bare), rule: suffixesFirst}
 	case manyDots == bareThenSuffixes:
 		return plan{names: slices.Concat(bare, l.suffixed(suffixes)), rule: manyDots}

@@ -95,6 +95,28 @@ func TestHostFollowsUpOnTheCanonicalName(t *testing.T) {
 	}
 }
 
+func TestBINDReadsANinthSuffixFrom9214(t *testing.T) {
+	conf := Parse("search a b c e f g h i ns.svc.d")
+	for bind, want := range map[string]string{"9.18.49": "", "9.20.27": "", "9.21.3": "", "9.21.4": "10.0.0.1", "9.22.0": "10.0.0.1"} {
+		for _, client := range []Client{Nslookup, Host, DigSearch} {
+			got, err := Predict(Lookup{Client: client, Version: version.MustParseGeneric(bind), Name: "web", Conf: conf}, testWorld())
+			// The suite's case names this rule on either side.
+			if err != nil || strings.Join(got.Addresses, " ") != want || got.Rule != bindEightSuffixes {
+				t.Errorf("%s of BIND %s: got %+v, %v", client, bind, got, err)
+			}
+		}
+	}
+}
+
+func TestBusyBoxReportsAFailureFrom131(t *testing.T) {
+	for busyBox, want := range map[string]int{"1.30.1": 0, "1.31.0": 1} {
+		got, err := Predict(Lookup{Client: BusyBox, Version: version.MustParseGeneric(busyBox), Name: "no.test"}, testWorld())
+		if err != nil || got.ExitCode != want {
+			t.Errorf("BusyBox %s: got %+v, %v", busyBox, got, err)
+		}
+	}
+}
+
 func TestMuslWithoutIPv6(t *testing.T) {
 	got, err := Predict(Lookup{Client: Musl, Name: "out.test", NoIPv6: true}, testWorld())
 	if err != nil || !slices.Equal(got.Queries, []Query{{"A", "out.test", Answer}}) {

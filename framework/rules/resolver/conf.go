@@ -1,6 +1,7 @@
 package resolver
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -38,7 +39,8 @@ const (
 	maxNdots     = 15
 )
 
-func (c Conf) ndots() int {
+// Ndots is how many dots a name needs to be asked as it is first.
+func (c Conf) Ndots() int {
 	ndots := defaultNdots
 	for _, option := range c.Options {
 		if value, ok := strings.CutPrefix(option, "ndots:"); ok {
@@ -48,6 +50,12 @@ func (c Conf) ndots() int {
 		}
 	}
 	return ndots
+}
+
+// MixesNameservers reports whether a later nameserver can answer the client although the first is up. musl asks all at
+// once (src/network/res_msend.c), and rotate makes the others take turns. No client asks another after NXDOMAIN.
+func (c Conf) MixesNameservers(client Client) bool {
+	return client == Musl || slices.Contains(c.Options, "rotate")
 }
 
 // searchLine is the line as a container runtime writes it, without its newline.

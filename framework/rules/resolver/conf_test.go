@@ -16,8 +16,8 @@ func FuzzParse(f *testing.F) {
 		for _, server := range conf.Nameservers {
 			lines = append(lines, "nameserver "+server)
 		}
-		if again := Parse(strings.Join(lines, "\n")); !reflect.DeepEqual(again, conf) || conf.ndots() > maxNdots {
-			t.Errorf("%+v reads back as %+v, with ndots %d", conf, again, conf.ndots())
+		if again := Parse(strings.Join(lines, "\n")); !reflect.DeepEqual(again, conf) || conf.Ndots() > maxNdots {
+			t.Errorf("%+v reads back as %+v, with ndots %d", conf, again, conf.Ndots())
 		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/utils/ptr"
 
 	"github.com/podproof/podproof/framework/rules"
 )
@@ -24,6 +25,16 @@ type Pod struct {
 	Policy      corev1.DNSPolicy
 	HostNetwork bool
 	Config      Conf
+}
+
+// PodOf reads a pod's spec.
+func PodOf(namespace string, spec *corev1.PodSpec) Pod {
+	config := ptr.Deref(spec.DNSConfig, corev1.PodDNSConfig{})
+	pod := Pod{Namespace: namespace, Policy: spec.DNSPolicy, HostNetwork: spec.HostNetwork, Config: Conf{Nameservers: config.Nameservers, Search: config.Searches}}
+	for _, option := range config.Options {
+		pod.Config.Options = append(pod.Config.Options, strings.TrimSuffix(option.Name+":"+ptr.Deref(option.Value, ""), ":"))
+	}
+	return pod
 }
 
 // Kubelet holds the DNS settings of one node.

@@ -96,7 +96,7 @@ func TestRefusal(t *testing.T) {
 
 func TestNdots(t *testing.T) {
 	for options, want := range map[string]int{"edns0": 1, "ndots:0": 0, "ndots:5 ndots:2": 2, "ndots:99": 15} {
-		if got := Parse("options " + options).ndots(); got != want {
+		if got := Parse("options " + options).Ndots(); got != want {
 			t.Errorf("%s: got %d, want %d", options, got, want)
 		}
 	}

@@ -66,10 +66,10 @@ var (
 		"glibc and Go try the next suffix after NODATA or SERVFAIL.").From(glibcSearch, goLookup+"goLookupIPCNAMEOrder"))
 	searchStops = all.Add(rules.Current("search-stops",
 		"musl and BIND's tools try the next suffix only after NXDOMAIN.").From(muslSearch, digHost+"recv_done"))
-	muslLongLine = all.Add(rules.Current("musl-long-line",
+	MuslLongLine = all.Add(rules.Current("musl-long-line",
 		"musl ignores a search line of more than 254 bytes.").From("musl src/network/resolvconf.c: __get_resolv_conf"))
 	bindEightSuffixes = all.Add(rules.Current("bind-eight-suffixes",
-		"BIND's tools use only the first 8 suffixes.").From("BIND lib/dns/resconf.c: resconf_parsesearch").Until(9, 20))
+		"BIND's tools use only the first 8 suffixes before 9.21.4, and all of them from then on.").From("BIND lib/dns/resconf.c: resconf_parsesearch"))
 	busyBoxLongLine = all.Add(rules.Current("busybox-long-line",
 		"BusyBox nslookup reads only the first 511 bytes of the search line.").From(busyBoxTool+"parse_resolvconf").Since(1, 30))
 )
