@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -160,6 +161,11 @@ func (p podState) initContainer(status *corev1.ContainerStatus, said string) *Di
 	return notFSGroup(CauseInitContainer, fmt.Sprintf("The volumes are ready. Init container %s %s.", status.Name, state), said)
 }
 
+var (
+	relabels         = regexp.MustCompile(`container volume configuration|relabel`)
+	creationTimesOut = regexp.MustCompile(`context deadline exceeded|is reserved`)
+)
+
 // relabelling knows CRI-O's name for the stage in which it labels volumes. A bare timeout counts only in a labelled pod.
 func (p podState) relabelling(message string) *Diagnosis {
 	messages := []string{message}
@@ -168,19 +174,12 @@ func (p podState) relabelling(message string) *Diagnosis {
 			messages = append(messages, event.Message)
 		}
 	}
-	holding := func(one, other string) string {
-		at := slices.IndexFunc(messages, func(message string) bool { return strings.Contains(message, one) || strings.Contains(message, other) })
-		if at < 0 {
-			return ""
-		}
-		return messages[at]
-	}
 	const advice = " See seLinuxChangePolicy, and seLinuxMount on the CSIDriver."
-	if said := holding("container volume configuration", "relabel"); said != "" {
-		return notFSGroup(CauseRelabel, "The volumes are mounted, and the runtime is held up in SELinux relabelling."+advice, said)
+	if at := slices.IndexFunc(messages, relabels.MatchString); at >= 0 {
+		return notFSGroup(CauseRelabel, "The volumes are mounted, and the runtime is held up in SELinux relabelling."+advice, messages[at])
 	}
-	if said := holding("context deadline exceeded", "is reserved"); said != "" && labelsFiles(&p.pod.Spec) {
-		return notFSGroup(CauseRelabel, "The volumes are mounted, and creating the container times out. In a pod with seLinuxOptions that points to SELinux relabelling."+advice, said)
+	if at := slices.IndexFunc(messages, creationTimesOut.MatchString); at >= 0 && labelsFiles(&p.pod.Spec) {
+		return notFSGroup(CauseRelabel, "The volumes are mounted, and creating the container times out. In a pod with seLinuxOptions that points to SELinux relabelling."+advice, messages[at])
 	}
 	return nil
 }

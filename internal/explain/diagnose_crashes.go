@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podproof/podproof/framework/inert"
 )
 
 // crashes looks for a pod that is past its volumes and still does not run. Its phase does not show that:
@@ -29,7 +31,7 @@ func (p podState) crashes() *Diagnosis {
 		// The rest of the message may be the application's log, which is not explain's to print.
 		denial := deniedLine.FindString(ended.Message)
 		d := &Diagnosis{Verdict: NotStarted, Cause: CauseCrash, Detail: fmt.Sprintf("Container %s keeps crashing", status.Name), Evidence: []string{
-			strings.TrimSuffix(fmt.Sprintf("%s, last exit code %d: %s", count(int(status.RestartCount), "restart"), ended.ExitCode, cmp.Or(denial, ended.Reason)), ": "),
+			strings.TrimSuffix(fmt.Sprintf("%s, last exit code %d: %s", inert.Count(int(status.RestartCount), "restart"), ended.ExitCode, cmp.Or(denial, ended.Reason)), ": "),
 		}}
 		if !looping {
 			d.Detail = fmt.Sprintf("Container %s has failed", status.Name)

@@ -65,7 +65,11 @@ func (p podState) walk(volumes []Volume) *Diagnosis {
 			"that others may not read, or files that vanish meanwhile.", volumeIn(event, volumes))
 		return d
 	}
-	d.Detail = fmt.Sprintf("The kubelet is walking %s%s. Let it finish: the root is changed last, so a new pod would start over.", volumeIn(event, volumes), p.waited())
+	d.Detail = "The kubelet is walking " + volumeIn(event, volumes)
+	if p.Live() && !p.placedAt().IsZero() {
+		d.Detail += ", " + p.since(p.placedAt()) + " after the pod got its node"
+	}
+	d.Detail += ". Let it finish: the root is changed last, so a new pod would start over."
 	return p.besides(d, volumes)
 }
 
@@ -81,13 +85,6 @@ func (p podState) besides(d *Diagnosis, volumes []Volume) *Diagnosis {
 // placedAt is when the pod got its node.
 func (p podState) placedAt() time.Time {
 	return cmp.Or(p.condition(corev1.PodScheduled).LastTransitionTime.Time, p.pod.CreationTimestamp.Time)
-}
-
-func (p podState) waited() string {
-	if !p.Live() || p.placedAt().IsZero() {
-		return ""
-	}
-	return ", " + p.since(p.placedAt()) + " after the pod got its node"
 }
 
 func (p podState) attach(volumes []Volume) *Diagnosis {

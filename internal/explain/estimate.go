@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 
+	"github.com/podproof/podproof/framework/inert"
 	"github.com/podproof/podproof/framework/results"
 )
 
@@ -31,7 +32,7 @@ func Estimates(costs []results.WalkCost, files int) (estimates []Estimate, notes
 	for _, cost := range costs {
 		if cost.Rungs < fewestRungs && (files < cost.FewestFiles || files > cost.MostFiles) {
 			notes = append(notes, fmt.Sprintf("no estimate from %s on %s: it has %s, and extrapolating takes %d",
-				cost.Series, cost.Kubernetes, count(cost.Rungs, "rung"), fewestRungs))
+				cost.Series, cost.Kubernetes, inert.Count(cost.Rungs, "rung"), fewestRungs))
 			continue
 		}
 		estimates = append(estimates, Estimate{

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/inert"
 	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/internal/explain/objects"
 )
@@ -49,17 +50,12 @@ func (h history) lastOf(reasons ...string) *corev1.Event {
 	return h.last(func(event *corev1.Event) bool { return slices.Contains(reasons, event.Reason) })
 }
 
-var (
-	walkedDirectory = regexp.MustCompile(`/volumes/kubernetes\.io~[^/]+/([^/\s,]+)`)
-	quotedVolume    = regexp.MustCompile(`for volume "([^"]+)"`)
-)
+var namedVolume = regexp.MustCompile(`(?s)^.*?/volumes/kubernetes\.io~[^/]+/([^/\s,]+)|for volume "([^"]+)"`)
 
-// directoryIn gives the name by which an event's message knows a volume.
+// directoryIn gives the name by which an event's message knows a volume: the one in a path, or else the one in quotes.
 func directoryIn(event *corev1.Event) string {
-	for _, pattern := range []*regexp.Regexp{walkedDirectory, quotedVolume} {
-		if match := pattern.FindStringSubmatch(event.Message); match != nil {
-			return match[1]
-		}
+	if match := namedVolume.FindStringSubmatch(event.Message); match != nil {
+		return match[1] + match[2]
 	}
 	return ""
 }
@@ -161,7 +157,7 @@ func (e *explainer) meterEvidence(s subject, v *Volume) []string {
 		}
 		total := "no finished walk"
 		if reading := readings[plugin]; reading.Walks > 0 {
-			total = fmt.Sprintf("%s in %s", count(reading.Walks, "finished walk"), span(reading.Seconds))
+			total = fmt.Sprintf("%s in %s", inert.Count(reading.Walks, "finished walk"), span(reading.Seconds))
 		}
 		evidence, seen = append(evidence, fmt.Sprintf("metric of node %s, for all %s volumes since its kubelet started: %s", node, plugin, total)), append(seen, node)
 	}

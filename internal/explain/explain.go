@@ -33,7 +33,7 @@ type explainer struct {
 	unboundPVs []*corev1.PersistentVolume
 	// users mount each claim, and are in the order of their groups.
 	users map[objects.Key][]claimUser
-	// placed are the pods that mount each claim, have a node and have not ended. They are in the order of their nodes.
+	// placed are the pods that mount each claim, have a node and have not ended.
 	placed map[objects.Key][]*corev1.Pod
 	// allKubelets has one version for each minor that the nodes run.
 	allKubelets []*version.Version

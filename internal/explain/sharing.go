@@ -36,9 +36,6 @@ func (e *explainer) findUsers() {
 			}
 		}
 	}
-	for _, pods := range e.placed {
-		slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(a.Spec.NodeName, b.Spec.NodeName) })
-	}
 	for _, users := range e.users {
 		slices.SortStableFunc(users, func(a, b claimUser) int { return cmp.Compare(a.group, b.group) })
 	}

@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	width = 110
+	// width is that of the text beside the labels.
+	width = 96
 	// mostDiagnoses is how many of a workload's pods the text shows. The JSON has all.
 	mostDiagnoses = 3
 )
@@ -36,16 +37,11 @@ func (p page) line(format string, args ...any) {
 // field prints each text under the label, wrapped between words.
 func (p page) field(label string, texts ...string) {
 	for _, text := range texts {
-		line := fmt.Sprintf("    %-9s", label)
-		margin := len(line)
-		for word := range strings.FieldsSeq(text) {
-			if len(line) > margin && len(line)+1+len(word) > width {
-				p.line("%s", line)
-				line = strings.Repeat(" ", margin)
-			}
-			line += " " + word
+		head := label
+		for _, line := range inert.Wrap(strings.Join(strings.Fields(text), " "), width) {
+			p.line("    %-9s %s", head, line)
+			head = ""
 		}
-		p.line("%s", line)
 	}
 }
 
@@ -84,7 +80,7 @@ func (p page) pod(pod *Pod) {
 	for i, d := range pod.Diagnoses {
 		p.line("")
 		if i == mostDiagnoses {
-			p.line("  and %s; -o json has them all", count(len(pod.Diagnoses)-i, "more pod"))
+			p.line("  and %s; -o json has them all", inert.Count(len(pod.Diagnoses)-i, "more pod"))
 			break
 		}
 		p.line("  pod %s: %s", d.Pod, d.words())
@@ -217,7 +213,7 @@ func (a *Answer) WriteOverview(w io.Writer) error {
 
 // summary gives an all-clear only if everything was read and nothing needs attention.
 func (a *Answer) summary() string {
-	exposed := count(len(a.Pods), "workload") + " exposed to a walk for fsGroup."
+	exposed := inert.Count(len(a.Pods), "workload") + " exposed to a walk for fsGroup."
 	switch {
 	case len(a.Pods) == 0 && a.Incomplete:
 		return "Cannot tell whether any workload is exposed: not everything was read. The notes say what was not."
@@ -250,7 +246,7 @@ func remarks(pod *Pod, v *Volume) string {
 func (p page) end(a *Answer) {
 	if len(a.Estimates) > 0 {
 		p.line("")
-		p.line("One walk of %s, by your measurements. Go by the storage that is like yours:", count(a.Estimates[0].Files, "file"))
+		p.line("One walk of %s, by your measurements. Go by the storage that is like yours:", inert.Count(a.Estimates[0].Files, "file"))
 	}
 	for _, e := range a.Estimates {
 		figure := span(e.Seconds)
@@ -261,7 +257,7 @@ func (p page) end(a *Answer) {
 		if e.Files < e.FewestFiles || e.Files > e.MostFiles {
 			basis = "extrapolated from"
 		}
-		p.line("  %s on %s: %s, %s %s of up to %s", e.Series, e.Kubernetes, figure, basis, count(e.Walks, "walk"), count(e.MostFiles, "file"))
+		p.line("  %s on %s: %s, %s %s of up to %s", e.Series, e.Kubernetes, figure, basis, inert.Count(e.Walks, "walk"), inert.Count(e.MostFiles, "file"))
 	}
 	if len(a.Warnings)+len(a.Notes) > 0 {
 		p.line("")
@@ -272,13 +268,6 @@ func (p page) end(a *Answer) {
 	for _, note := range a.Notes {
 		p.line("note: %s", note)
 	}
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // span gives seconds in the unit that people would use.
