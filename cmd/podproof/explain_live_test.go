@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,12 +22,14 @@ import (
 	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/framework/storage"
 	"github.com/podproof/podproof/internal/explain"
+	"github.com/podproof/podproof/internal/explain/finding"
 	"github.com/podproof/podproof/internal/runner"
 	"github.com/podproof/podproof/suites"
 )
 
-// Real pods get stuck for six reasons, and explain, with an account that may only read, must tell them apart.
-func TestLiveExplainTellsAWalkFromOtherCauses(t *testing.T) {
+// For each check a faulty workload runs, and the printed fix must cure it. Other pods get stuck for five further
+// reasons, which explain must tell from a walk. Its account may only read.
+func TestLiveExplainFindsAndFixes(t *testing.T) {
 	skipUnlessLive(t)
 	g, lender := gomega.NewWithT(t), clusterLender{make(chan cases.Env), make(chan struct{})}
 	plan, err := suites.Select([]cases.Suite{lender}, results.Selection{})
@@ -41,10 +44,22 @@ func TestLiveExplainTellsAWalkFromOtherCauses(t *testing.T) {
 		used = true
 		// In subtests, a failure cannot skip the teardown.
 		var w ward
-		if t.Run("set-up", func(sub *testing.T) { w = newWard(sub, env, t.TempDir()) }) {
-			t.Run("other causes", w.otherCauses)
-			t.Run("a long walk", w.longWalk)
+		if !t.Run("set-up", func(sub *testing.T) { w = newWard(sub, env, t.TempDir()) }) {
+			return
 		}
+		trials := map[finding.Check]func(*testing.T){
+			finding.SlowWalk: w.longWalk, finding.FSGroupIgnored: w.fsGroupIgnored, finding.NoAccess: w.noAccess,
+			finding.ModeWidened: w.modeWidened, finding.SharedVolume: w.sharedVolume, finding.MisplacedField: w.misplacedField,
+			finding.DNSHostNetwork: w.dnsHostNetwork, finding.DNSNameFails: w.dnsNameFails,
+			finding.DNSWaitLoop: w.dnsWaitLoop, finding.DNSNameservers: w.dnsNameservers,
+		}
+		// They mostly wait, and t.Parallel would run only as many as there are processors.
+		var running sync.WaitGroup
+		for _, check := range finding.Checks {
+			running.Go(func() { t.Run(check.Name, trials[check]) })
+		}
+		t.Run("other causes", w.otherCauses)
+		running.Wait()
 	})
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	g.Expect(used).To(gomega.BeTrue())
@@ -56,8 +71,11 @@ type clusterLender struct {
 	returned chan struct{}
 }
 
-func (clusterLender) Name() string        { return "explain" }
-func (clusterLender) Cases() []cases.Info { return []cases.Info{{ID: "explain/live"}} }
+func (clusterLender) Name() string { return "explain" }
+
+func (clusterLender) Cases() []cases.Info {
+	return []cases.Info{{ID: "explain/live", Images: append(walkedVolume.Images(), cluster.RoleMusl, cluster.RoleGlibc)}}
+}
 
 func (l clusterLender) Run(_ context.Context, env cases.Env, _ []string, _ func(cases.Outcome)) error {
 	l.lent <- env
@@ -65,11 +83,11 @@ func (l clusterLender) Run(_ context.Context, env cases.Env, _ []string, _ func(
 	return nil
 }
 
-// ward is a namespace for stuck pods.
+// ward is a namespace for faulty workloads.
 type ward struct {
 	cases.Env
-	namespace, image string
-	// reader is a kubeconfig with the roles of the manual, and no other. It gets the second only for the long walk.
+	namespace string
+	// reader is a kubeconfig with the roles of the manual, and no other. It gets the second from the long walk.
 	reader string
 }
 
@@ -77,8 +95,6 @@ func newWard(t *testing.T, env cases.Env, dir string) ward {
 	g, ctx, w := gomega.NewWithT(t), t.Context(), ward{Env: env, reader: filepath.Join(dir, "reader")}
 	var err error
 	w.namespace, err = w.Cluster.CreateNamespace(ctx, "explain")
-	g.Expect(err).NotTo(gomega.HaveOccurred())
-	w.image, err = w.Cluster.Image(cluster.RoleShell)
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 
 	role, _ := manualRoles(t)
@@ -129,16 +145,18 @@ func (w ward) await(t *testing.T, target string, verdict explain.Verdict, cause 
 }
 
 // pod has an fsGroup, and mounts the source as the volume data.
-func (w ward) pod(name string, source corev1.VolumeSource) *corev1.Pod {
-	pod := cluster.IdlePod(w.namespace, name, w.Cluster.Node(), w.image)
-	pod.Spec.SecurityContext = &corev1.PodSecurityContext{FSGroup: new(int64(2000))}
-	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: source}}
-	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
-	return pod
+func (w ward) pod(t *testing.T, name string, source corev1.VolumeSource) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: name}, Spec: w.mounting(t, source, withGroup(corev1.PodSecurityContext{}))}
 }
 
-func (w ward) localVolume(t *testing.T) *storage.Volume {
-	volume, err := w.Storage.Create(t.Context(), w.namespace, storage.Spec{Kind: storage.Local})
+// walkedVolume is of the lab driver, so that the kubelet's metric for local PVs is the long walk's alone.
+var walkedVolume = storage.Spec{
+	Kind: storage.CSIStatic, Driver: storage.Driver{Backing: storage.BackingDirectory, Policy: storage.PolicyFile},
+	AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany},
+}
+
+func (w ward) volume(t *testing.T, spec storage.Spec) *storage.Volume {
+	volume, err := w.Storage.Create(t.Context(), w.namespace, spec)
 	gomega.NewWithT(t).Expect(err).NotTo(gomega.HaveOccurred())
 	return volume
 }
@@ -160,11 +178,11 @@ var oneGiB = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi
 // Most of these pods have a volume that the kubelet does walk, so only the evidence can clear fsGroup.
 func (w ward) otherCauses(t *testing.T) {
 	g, ctx := gomega.NewWithT(t), t.Context()
-	image := w.pod("image", w.localVolume(t).Source)
+	image := w.pod(t, "image", w.volume(t, walkedVolume).Source)
 	// Nothing listens there, and the pull never leaves the node.
 	image.Spec.Containers[0].Image = "localhost:1/absent"
 
-	chown := w.pod("chown", w.localVolume(t).Source)
+	chown := w.pod(t, "chown", w.volume(t, walkedVolume).Source)
 	fixer := *chown.Spec.Containers[0].DeepCopy()
 	fixer.Name, fixer.Command = "fix", []string{"sh", "-c", "while chown -R 1001 /data; do sleep 1; done"}
 	chown.Spec.InitContainers = []corev1.Container{fixer}
@@ -175,15 +193,15 @@ func (w ward) otherCauses(t *testing.T) {
 		PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "absent.podproof.dev", VolumeHandle: "h", FSType: "ext4"}},
 	}})).To(gomega.Succeed())
 
-	unusedVolume := w.localVolume(t)
-	unused := w.pod("unused", unusedVolume.Source)
+	unusedVolume := w.volume(t, walkedVolume)
+	unused := w.pod(t, "unused", unusedVolume.Source)
 	unused.Spec.Containers[0].VolumeMounts = nil
 
 	stuck := map[explain.Cause]*corev1.Pod{
 		explain.CauseImage: image, explain.CauseChown: chown,
-		explain.CauseAttach: w.pod("attach", w.claim(t, "attach", "unattached")),
-		explain.CauseClaim:  w.pod("claim", w.claim(t, "unbound", "")),
-		explain.CauseMount:  w.pod("mount", corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "absent"}}),
+		explain.CauseAttach: w.pod(t, "attach", w.claim(t, "attach", "unattached")),
+		explain.CauseClaim:  w.pod(t, "claim", w.claim(t, "unbound", "")),
+		explain.CauseMount:  w.pod(t, "mount", corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "absent"}}),
 	}
 	for _, pod := range stuck {
 		g.Expect(w.Cluster.Create(ctx, pod)).To(gomega.Succeed())

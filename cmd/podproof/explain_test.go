@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/podproof/podproof/internal/explain"
+	"github.com/podproof/podproof/internal/explain/finding"
 	"github.com/podproof/podproof/suites"
 )
 
@@ -71,17 +72,24 @@ func TestExplainReadsStandardInput(t *testing.T) {
 	command.SetOut(&out)
 	command.SetArgs([]string{"-f", "-", "-o", "json"})
 	g.Expect(command.ExecuteContext(t.Context())).To(gomega.Succeed())
-	g.Expect(out.String()).To(gomega.MatchJSON(`{"pods": []}`))
+	g.Expect(out.String()).To(gomega.MatchJSON(`{"findings": [], "pods": []}`))
 }
 
 func TestTheManualShowsWhatExplainPrints(t *testing.T) {
 	g := gomega.NewWithT(t)
 	manual, err := os.ReadFile("../../docs/explain.md")
 	g.Expect(err).NotTo(gomega.HaveOccurred())
-	for _, what := range []string{"deploy/web", "-A"} {
-		code, stdout, stderr := podproof(t, suites.All, "explain", what, "-f", shopFile)
+	t.Chdir(filepath.Dir(shopFile))
+	for _, check := range finding.Checks {
+		g.Expect(string(manual)).To(gomega.MatchRegexp(`(?m)^\| .%s. \|.*%s`, check.Name, check.Case))
+		code, _, stderr := podproof(t, suites.All, "show", check.Case)
 		g.Expect(code).To(gomega.Equal(0), stderr)
-		g.Expect(string(manual)).To(gomega.ContainSubstring(stdout))
+	}
+	for _, what := range []string{"deploy/web", "-A --if-policy nfs.csi.k8s.io=None"} {
+		code, stdout, stderr := podproof(t, suites.All, append([]string{"explain", "-f", "shop.yaml"}, strings.Fields(what)...)...)
+		g.Expect(code).To(gomega.Equal(0), stderr)
+		shown, _, _ := strings.Cut(stdout, "another way.")
+		g.Expect(string(manual)).To(gomega.ContainSubstring(shown))
 	}
 }
 
@@ -107,10 +115,10 @@ func TestEstimatesScaleTheUsersMeasurements(t *testing.T) {
 
 // clusterWith serves a deployment with a walked volume, or none, and refuses to list one resource.
 func clusterWith(t *testing.T, exposed bool, forbidden string) *rest.Config {
-	lists := map[string]string{"csidrivers": `"storage.k8s.io/v1", "kind": "CSIDriverList", "items": [{"metadata": {"name": "d"}, "spec": {"fsGroupPolicy": "File"}}]`}
+	lists := map[string]string{"csidrivers": `"storage.k8s.io/v1", "kind": "CSIDriverList", "items": [{"metadata": {"name": "nfs.csi.k8s.io"}, "spec": {"fsGroupPolicy": "File"}}]`}
 	if exposed {
 		lists["deployments"] = `"apps/v1", "kind": "DeploymentList", "items": [{"metadata": {"name": "web", "namespace": "shop"}, "spec": {"template": {"spec": {
-			"securityContext": {"fsGroup": 1}, "containers": [{"volumeMounts": [{"name": "v"}]}], "volumes": [{"name": "v", "csi": {"driver": "d"}}]}}}}]`
+			"securityContext": {"fsGroup": 1}, "containers": [{"volumeMounts": [{"name": "v"}]}], "volumes": [{"name": "v", "csi": {"driver": "nfs.csi.k8s.io"}}]}}}}]`
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		resource := path.Base(r.URL.Path)
@@ -138,7 +146,7 @@ func TestPrintedCommandsNameTheClusterThatWasRead(t *testing.T) {
 	}
 	flags := "--kubeconfig '" + kubeconfig + `' --context 'it'"'"'s prod'`
 	g.Expect(printed("deploy/web", "--kubeconfig", kubeconfig, "--context", "it's prod")).To(gomega.ContainSubstring("kubectl " + flags + " patch deployment/web -n shop"))
-	g.Expect(printed("-A", "--kubeconfig", kubeconfig, "--context", "it's prod")).To(gomega.ContainSubstring("-n NAMESPACE " + flags))
+	g.Expect(printed("-A", "-v", "--kubeconfig", kubeconfig, "--context", "it's prod")).To(gomega.ContainSubstring("-n NAMESPACE --verbose " + flags))
 	t.Setenv("KUBECONFIG", kubeconfig)
 	g.Expect(printed("deploy/web")).To(gomega.ContainSubstring("kubectl --context test patch"))
 }
@@ -152,21 +160,20 @@ func TestAnEmptyAnswerExitsZeroOnlyIfAllWasRead(t *testing.T) {
 	}
 	code, stdout := all(false, "")
 	g.Expect(code).To(gomega.Equal(0))
-	g.Expect(stdout).To(gomega.HavePrefix("0 workloads exposed"))
+	g.Expect(stdout).To(gomega.HavePrefix("There is no pod"))
 	code, stdout = all(false, "cronjobs", "-o", "json")
 	g.Expect(code).To(gomega.Equal(3))
-	g.Expect(stdout).To(gomega.MatchJSON(`{"pods": [], "notes": ["the account may not read cronjobs"], "incomplete": true}`))
+	g.Expect(stdout).To(gomega.MatchJSON(`{"findings": [], "pods": [], "notes": ["the account may not read cronjobs"], "incomplete": true}`))
 	code, _ = all(true, "cronjobs")
 	g.Expect(code).To(gomega.Equal(0))
 	code, _ = all(true, "pods")
 	g.Expect(code).To(gomega.Equal(3))
 
-	rollout := filepath.Join(t.TempDir(), "rollout.yaml")
-	g.Expect(os.WriteFile(rollout, []byte("apiVersion: argoproj.io/v1alpha1\nkind: Rollout\nmetadata: {name: web}\n"+
-		"spec: {template: {spec: {securityContext: {fsGroup: 1}, containers: []}}}\n"), 0o644)).To(gomega.Succeed())
-	code, stdout, _ = podproof(t, suites.All, "explain", "-f", rollout)
+	custom := filepath.Join(t.TempDir(), "custom.yaml")
+	g.Expect(os.WriteFile(custom, []byte("apiVersion: example.test/v1\nkind: Database\nmetadata: {name: db}\nspec: {securityContext: {fsGroup: 1}}\n"), 0o644)).To(gomega.Succeed())
+	code, stdout, _ = podproof(t, suites.All, "explain", "-f", custom)
 	g.Expect(code).To(gomega.Equal(2))
-	g.Expect(stdout).To(gomega.MatchRegexp(`(?s)^Nothing was explained.*Rollout`))
+	g.Expect(stdout).To(gomega.MatchRegexp(`(?s)^Nothing was explained.*Database`))
 }
 
 // manualRoles are the role of explain, and the one that adds the kubelet's metric.
@@ -216,6 +223,11 @@ func TestExplainExitCodes(t *testing.T) {
 		{2, "only once", []string{"-f", "-", "-f", "-"}},
 		{2, "name of a namespace", []string{"web", "-n", "../x"}},
 		{2, "write it as 1.34", []string{"-f", shopFile, "--kubelet-version", "new"}},
+		{2, "write it as 1.34 or", []string{"-f", shopFile, "--if-kubelet-version", "2.0"}},
+		{2, "write DRIVER=File|None|", []string{"-f", shopFile, "--if-policy", "File"}},
+		{2, "one of ebs.csi.aws.com, ", []string{"-f", shopFile, "--provisioner", "ebs"}},
+		{2, "one of error, warning", []string{"-f", shopFile, "--fail-on", "info"}},
+		{2, "are for a chart", []string{"-A", "--set", "a=b"}},
 		{2, "needs --results", []string{"-f", shopFile, "--files", "10"}},
 		{2, "needs --files", []string{"-f", shopFile, "--results", measuredWalks}},
 		{2, shopFile, []string{"-f", shopFile, "--results", shopFile, "--files", "10"}},

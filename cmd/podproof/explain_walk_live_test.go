@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,15 +8,12 @@ import (
 	"time"
 
 	"github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/framework/storage"
 	"github.com/podproof/podproof/framework/walkmeter"
 	"github.com/podproof/podproof/internal/explain"
+	"github.com/podproof/podproof/internal/explain/finding"
 )
 
 // The kubelet gives each file's whole path to the kernel, so deep files cost it far more than they cost to make.
@@ -33,38 +29,28 @@ func (w ward) longWalk(t *testing.T) {
 	if !ownership.ReportsProgress(w.Cluster.Node().Kubelet, ownership.Local) {
 		t.Skip("this kubelet sends no event for a walk")
 	}
-	g, ctx, volume := gomega.NewWithT(t), t.Context(), w.localVolume(t)
+	g, volume := gomega.NewWithT(t), w.volume(t, storage.Spec{Kind: storage.Local})
 	_, metric := manualRoles(t)
 	w.grant(t, metric)
 	w.onDisk(t, volume, `mkdir -p "$1"`, deepDirectory)
 	defer w.onDisk(t, volume, `cd "$1"; ls | xargs -r rm`, deepDirectory)
-	labels, spec := map[string]string{"app": "web"}, w.pod("", volume.Source).Spec
-	spec.RestartPolicy = corev1.RestartPolicyAlways
-	web := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "web"}, Spec: appsv1.DeploymentSpec{
-		Replicas: new(int32(0)), Selector: &metav1.LabelSelector{MatchLabels: labels},
-		// A pod that overlaps with the last would find the PV mounted, and not be walked.
-		Strategy: appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType},
-		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec},
-	}}
-	g.Expect(w.Cluster.Create(ctx, web)).To(gomega.Succeed())
-	defer func() { g.Expect(w.Cluster.Delete(ctx, web)).To(gomega.Succeed()) }()
+	w.deploy(t, "web", w.pod(t, "", volume.Source).Spec)
+	w.current(t, "web")
 
 	stuck, earlier := w.getStuck(t, volume)
-	t.Log("\n" + w.run(t, g, "deploy/web"))
-	overview := w.run(t, g, "-A")
+	overview := w.run(t, g, "-A", "--verbose")
 	t.Log("\n" + overview)
 	g.Expect(earlier).To(gomega.ContainElement(explain.CannotTell), "before the kubelet's event")
 	data := stuck.Volumes[0]
 	g.Expect(data.Action).To(gomega.Equal(ownership.Walk))
 	g.Expect(data.Evidence).To(gomega.ConsistOf(gomega.ContainSubstring("VolumePermissionChangeInProgress"), gomega.MatchRegexp(`\d finished walks? in`)))
+	g.Expect(overview).To(gomega.ContainSubstring("error: slow-walk: deployment/web"))
 	g.Expect(overview).To(gomega.MatchRegexp(`deployment/web +2000 +data +walk +local +pod web-\S+: fsGroup`))
 
 	// Once the walk is over, the change that explain gave must spare the next pod one.
-	g.Eventually(w.webIsUp, walkTimeout, time.Second).WithArguments(t).Should(gomega.BeTrue())
+	g.Eventually(w.ready, walkTimeout, time.Second).WithArguments(t, "web").Should(gomega.BeTrue())
 	before := w.localWalks(t)
-	_, patch, _ := strings.Cut(data.Changes[0].Command, " -p ")
-	w.patchWeb(t, strings.Trim(patch, "'"))
-	g.Eventually(w.webIsUp, walkTimeout, time.Second).WithArguments(t).Should(gomega.BeTrue())
+	w.fix(t, "web", finding.SlowWalk)
 	g.Expect(w.localWalks(t)).To(gomega.Equal(before))
 	healed := w.answer(t, g, "deploy/web").Pods[0]
 	g.Expect(healed.Diagnoses).To(gomega.BeEmpty())
@@ -82,11 +68,11 @@ func (w ward) getStuck(t *testing.T, volume *storage.Volume) (stuck explain.Pod,
 	for made, files := 0, firstFiles; ; {
 		w.onDisk(t, volume, `cd "$1"; seq "$2" "$3" | xargs touch`, deepDirectory, strconv.Itoa(made+1), strconv.Itoa(files))
 		before, found := w.localWalks(t), false
-		w.patchWeb(t, fmt.Sprintf(`{"spec":{"replicas":1,"template":{"metadata":{"annotations":{"files":"%d"}}}}}`, files))
+		w.restart(t, "web")
 		g.Eventually(func() bool {
 			stuck = w.answer(t, g, "deploy/web").Pods[0]
 			found = slices.ContainsFunc(stuck.Diagnoses, walking)
-			return found || w.webIsUp(t)
+			return found || w.ready(t, "web")
 		}, walkTimeout, 2*time.Second).Should(gomega.BeTrue())
 		if found {
 			t.Logf("the pod is stuck on %d files", files)
@@ -97,17 +83,6 @@ func (w ward) getStuck(t *testing.T, volume *storage.Volume) (stuck explain.Pod,
 		g.Expect(took).To(gomega.And(gomega.BeNumerically(">", 0), gomega.BeNumerically("<", 45)), "explain must not miss a walk that is clearly over 30 s")
 		made, files = files, int(float64(files)*longWalkSeconds/took)
 	}
-}
-
-func (w ward) patchWeb(t *testing.T, patch string) {
-	_, err := w.Cluster.API.AppsV1().Deployments(w.namespace).Patch(t.Context(), "web", types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
-	gomega.NewWithT(t).Expect(err).NotTo(gomega.HaveOccurred())
-}
-
-func (w ward) webIsUp(t *testing.T) bool {
-	web, err := w.Cluster.API.AppsV1().Deployments(w.namespace).Get(t.Context(), "web", metav1.GetOptions{})
-	gomega.NewWithT(t).Expect(err).NotTo(gomega.HaveOccurred())
-	return web.Status.ObservedGeneration == web.Generation && web.Status.Replicas == 1 && web.Status.UpdatedReplicas == 1 && web.Status.ReadyReplicas == 1
 }
 
 func (w ward) localWalks(t *testing.T) walkmeter.Reading {

@@ -10,10 +10,11 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/internal/explain/finding"
 )
 
 // changesFor lists what would avoid the volume's walk, the smallest first.
-func (e *explainer) changesFor(s subject, v *Volume) []Change {
+func (e *explainer) changesFor(s subject, v *Volume) []finding.Change {
 	b := &v.backings[0]
 	switch {
 	case b.startsEmpty:
@@ -24,34 +25,27 @@ func (e *explainer) changesFor(s subject, v *Volume) []Change {
 		return nil
 	}
 	// The change that has the patch says how an edit reaches the pods. If there is none, the others do.
-	edit := func(change Change) Change {
+	edit := func(change finding.Change) finding.Change {
 		if v.Action == ownership.Walk {
 			return change
 		}
-		return e.editPods(s, change, "")
+		return e.editPods(s.Workload, change)
 	}
-	var changes []Change
+	var changes []finding.Change
 	if v.shared {
-		changes = append(changes, edit(Change{
+		changes = append(changes, edit(finding.Change{
 			What: "Give every workload on the claim the same fsGroup. Until then OnRootMismatch saves little.",
-			Risk: "The next start walks the whole volume once more, and shuts out the pods that still run with another group.",
+			Risk: sameGroupRisk,
 		}))
 	}
 	if undoesRoot(b) {
-		changes = append(changes, e.changeAttribute(s, v, undoesRoot, Change{
-			What: fmt.Sprintf("Take mountPermissions %s out of the volume's attributes, or make it 2775. Until then OnRootMismatch saves nothing.", b.volume.MountPermissions),
-			Risk: "A pod without fsGroup may lose write access to the root.",
-		}))
+		changes = append(changes, e.keepRoot(s, v))
 	}
 	if v.Action == ownership.Walk {
-		changes = append(changes, e.editPods(s, Change{What: "Set fsGroupChangePolicy: OnRootMismatch in the pod's securityContext.", Risk: onRootMismatchRisk},
-			`{"securityContext":{"fsGroupChangePolicy":"OnRootMismatch"}}`))
+		changes = append(changes, e.editPods(s.Workload, skipWalk))
 	}
-	if b.claim != nil && !b.ephemeral && !slices.ContainsFunc(mountsOf(s.Spec, v.Name), func(mount corev1.VolumeMount) bool { return !mount.ReadOnly }) {
-		changes = append(changes, edit(Change{
-			What: "Set readOnly: true on the volume's persistentVolumeClaim. Every volumeMount has it already, but there it does not stop the walk.",
-			Risk: "The files must be readable by the pod as they are.",
-		}))
+	if onlyReads(s, v) {
+		changes = append(changes, edit(readOnlyClaim))
 	}
 	// A new disk belongs to root, and only fsGroup opens it. Any driver but one for NFS may serve disks, whatever this volume is.
 	if b.isNFS() && (v.Action == ownership.Walk || len(changes) > 0) {
@@ -63,6 +57,30 @@ func (e *explainer) changesFor(s subject, v *Volume) []Change {
 const onRootMismatchRisk = "It helps only after one whole walk, and only while the root keeps its group, setgid and 0770. " +
 	"Files that arrive with another group are no longer repaired."
 
+var (
+	skipWalk = finding.Change{
+		What:  "Set fsGroupChangePolicy: OnRootMismatch in the pod's securityContext.",
+		Patch: `{"securityContext":{"fsGroupChangePolicy":"OnRootMismatch"}}`,
+		Risk:  onRootMismatchRisk + " Let a walk under way finish first.",
+	}
+	readOnlyClaim = finding.Change{
+		What: "Set readOnly: true on the volume's persistentVolumeClaim. Every volumeMount has it already, but there it does not stop the walk.",
+		Risk: "The files must be readable by the pod as they are.",
+	}
+)
+
+// onlyReads reports whether the volume is a claim that no container writes to.
+func onlyReads(s subject, v *Volume) bool {
+	return v.spec.PersistentVolumeClaim != nil && v.backings[0].claim != nil && len(writersOf(s.Spec, v.spec)) == 0
+}
+
+func (e *explainer) keepRoot(s subject, v *Volume) finding.Change {
+	return e.changeAttribute(s, v, undoesRoot, finding.Change{
+		What: fmt.Sprintf("Take mountPermissions %s out of the volume's attributes, or make it 2775. Until then OnRootMismatch saves nothing.", v.backings[0].volume.MountPermissions),
+		Risk: "A pod without fsGroup may lose write access to the root.",
+	})
+}
+
 func (b *backing) isNFS() bool { return strings.Contains(b.driver, "nfs") }
 
 // undoesRoot reports whether the driver gives the root, at every mount, a mode that OnRootMismatch does not accept.
@@ -71,16 +89,20 @@ func undoesRoot(b *backing) bool {
 	return mode != 0 && !ownership.RootMatch(ownership.Entry{Kind: ownership.Directory, Mode: mode}, 0)
 }
 
-func policyNone(s subject, driver string) Change {
-	change := Change{
+func policyNone(s subject, driver string) finding.Change {
+	return finding.Change{
 		What: fmt.Sprintf("As a last resort, set fsGroupPolicy: None on CSIDriver %s.", driver),
-		Risk: "It affects all of the driver's volumes, in every namespace: none gets a group any more, so a new one may be closed to pods that are not root.",
+		Risk: "It affects all of the driver's volumes, in every namespace: none gets a group any more, so a new one may be closed to pods that are not root." +
+			policyFixed(s),
 	}
-	// An API server is at least as new as its kubelets.
-	if len(s.kubelets) == 0 || !ownership.CanPatchPolicy(s.kubelets[len(s.kubelets)-1]) {
-		change.Risk += fmt.Sprintf(" Before Kubernetes %s the object must be deleted and made again.", ownership.PolicyMutable.First)
+}
+
+// policyFixed is empty if the API server is known to accept a patch of fsGroupPolicy. It is at least as new as its kubelets.
+func policyFixed(s subject) string {
+	if len(s.kubelets) > 0 && ownership.CanPatchPolicy(s.kubelets[len(s.kubelets)-1]) {
+		return ""
 	}
-	return change
+	return fmt.Sprintf(" Before Kubernetes %s the object must be deleted and made again.", ownership.PolicyMutable.First)
 }
 
 func (e *explainer) volumeWarnings(s subject, v *Volume) []string {
@@ -111,7 +133,7 @@ func (e *explainer) volumeWarnings(s subject, v *Volume) []string {
 func podWarnings(s subject, volumes []Volume) []string {
 	var warnings []string
 	for _, key := range s.Ignored {
-		warnings = append(warnings, key+" has no effect: only fsGroup and fsGroupChangePolicy in the pod's own securityContext count.")
+		warnings = append(warnings, key.String()+" has no effect there.")
 	}
 	for i := range s.Spec.InitContainers {
 		if container := &s.Spec.InitContainers[i]; ownWalk(container) != "" {
@@ -130,8 +152,7 @@ var treeCommand = regexp.MustCompile(`\b(chown|chgrp|chmod)\b[^;&|\n]*\s(?:-[a-z
 
 // ownWalk names the command with which the container changes a whole tree, if it does.
 func ownWalk(container *corev1.Container) string {
-	script := strings.ReplaceAll(strings.Join(slices.Concat(container.Command, container.Args), " "), "\\\n", " ")
-	if match := treeCommand.FindStringSubmatch(script); match != nil {
+	if match := treeCommand.FindStringSubmatch(scriptOf(container)); match != nil {
 		return match[1] + match[2]
 	}
 	return ""

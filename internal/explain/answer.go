@@ -5,20 +5,28 @@ import (
 
 	"github.com/podproof/podproof/framework/rules"
 	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/internal/explain/finding"
 	"github.com/podproof/podproof/internal/explain/objects"
 )
 
 // Answer is all that explain has to say. Its JSON form is the command's.
 type Answer struct {
-	Pods      []Pod      `json:"pods"`
-	Estimates []Estimate `json:"estimates,omitempty"`
+	// Findings come worst first. Before an upgrade they are only those that it would bring.
+	Findings []finding.Finding `json:"findings"`
+	Silenced []Silenced        `json:"silenced,omitempty"`
+	// Differences is nil unless an upgrade was asked about.
+	Differences []Difference `json:"differences,omitzero"`
+	Pods        []Pod        `json:"pods"`
+	Estimates   []Estimate   `json:"estimates,omitempty"`
 	// Warnings are filled with ExposedOnly, from all workloads, so that one which is left out loses none.
 	Warnings []string `json:"warnings,omitempty"`
 	Notes    []string `json:"notes,omitempty"`
 	// Incomplete is true if something was not read. Notes say what.
 	Incomplete bool `json:"incomplete,omitempty"`
 
-	clusterFlags []string
+	options Options
+	// all has the workloads that ExposedOnly leaves out too.
+	all []Pod
 }
 
 // Pod is one pod, or the template of one workload.
@@ -33,8 +41,11 @@ type Pod struct {
 	Volumes   []Volume    `json:"volumes"`
 	Warnings  []string    `json:"warnings,omitempty"`
 
+	findings []finding.Finding
+	// source is the chart or kustomization that it comes from.
+	source string
 	// stray is one of the workload's pods that is exposed, though its template is not.
-	stray *objects.Workload
+	stray *Pod
 }
 
 // Volume says what the kubelet does about one volume's ownership.
@@ -50,14 +61,20 @@ type Volume struct {
 	Modes    *Modes   `json:"modes,omitempty"`
 	Evidence []string `json:"evidence,omitempty"`
 	// Changes would avoid the walk. The smallest comes first.
-	Changes  []Change `json:"changes,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
+	Changes  []finding.Change `json:"changes,omitempty"`
+	Warnings []string         `json:"warnings,omitempty"`
 	// Assumptions are what the answer rests on and no object shows.
 	Assumptions []string `json:"assumptions,omitempty"`
 
 	spec *corev1.Volume
 	// backings are all that may stand behind the volume. There is at least one.
 	backings []backing
+	// usual is the volume on each of the usual classes, if its own is not at hand.
+	usual []Volume
+	// causes are all the rules by which it is left alone.
+	causes []rules.Rule
+	// walking is true if the kubelet has reported a walk of it.
+	walking bool
 	// shared is true if a workload with another fsGroup mounts the claim.
 	shared bool
 }
@@ -70,15 +87,6 @@ type Modes struct {
 	DirectoriesGain ownership.Mode `json:"directoriesGain,omitempty"`
 	// Entries give "uid:gid mode" for a volume that the kubelet makes: "." is its root, and "*" any key.
 	Entries map[string]string `json:"entries,omitempty"`
-}
-
-// Change is something that helps, and what it risks.
-type Change struct {
-	What    string `json:"what"`
-	Command string `json:"command,omitempty"`
-	// Then are the steps that follow the command, in their order.
-	Then []string `json:"then,omitempty"`
-	Risk string   `json:"risk"`
 }
 
 // Verdict says whether fsGroup holds a pod up.
@@ -127,4 +135,7 @@ type Diagnosis struct {
 	Detail  string  `json:"detail"`
 	// Evidence quotes the cluster.
 	Evidence []string `json:"evidence,omitempty"`
+
+	// denied is set for CauseDenied.
+	denied denial
 }

@@ -28,7 +28,7 @@ import (
 var served = func() map[string]schema.GroupVersionKind {
 	kinds := map[string]schema.GroupVersionKind{}
 	for group, names := range map[string]string{
-		"":               "Pod ReplicationController PersistentVolumeClaim PersistentVolume Node Event",
+		"":               "Pod ReplicationController PersistentVolumeClaim PersistentVolume Node Event Service",
 		"apps":           "Deployment StatefulSet DaemonSet ReplicaSet",
 		"batch":          "Job CronJob",
 		"storage.k8s.io": "StorageClass CSIDriver",
@@ -151,19 +151,26 @@ func (a *api) explain(t testing.TB, options explain.Options, namespace string, t
 	t.Helper()
 	set, err := a.read(t, namespace, targets...)
 	gomega.NewWithT(t).Expect(err).NotTo(gomega.HaveOccurred())
-	return answerFor(t, set, options, namespace, targets...)
+	options.Namespace, options.Targets = namespace, targets
+	return answerFor(t, []*objects.Set{set}, options)
 }
 
-func answerFor(t testing.TB, set *objects.Set, options explain.Options, namespace string, targets ...objects.Target) explain.Answer {
+func answerFor(t testing.TB, sets []*objects.Set, options explain.Options) explain.Answer {
 	t.Helper()
-	workloads, err := set.Select(namespace, targets)
+	answer, err := explain.Explain(sets, options)
 	gomega.NewWithT(t).Expect(err).NotTo(gomega.HaveOccurred())
-	return explain.Explain(set, workloads, options)
+	return answer
 }
 
 func fromFiles(t testing.TB, options explain.Options, documents ...string) explain.Answer {
 	t.Helper()
-	set, err := objects.FromFiles([]string{"-"}, strings.NewReader("---\n"+strings.Join(documents, "\n---\n")), "")
+	sets, err := objects.FromFiles(t.Context(), []string{"-"}, strings.NewReader("---\n"+strings.Join(documents, "\n---\n")), objects.FileOptions{})
 	gomega.NewWithT(t).Expect(err).NotTo(gomega.HaveOccurred())
-	return answerFor(t, set, options, "")
+	return answerFor(t, sets, options)
+}
+
+func textOf(t testing.TB, answer explain.Answer, verbose bool) string {
+	var text strings.Builder
+	gomega.NewWithT(t).Expect(answer.Write(&text, verbose)).To(gomega.Succeed())
+	return text.String()
 }

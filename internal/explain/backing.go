@@ -8,9 +8,11 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	binding "k8s.io/component-helpers/storage/volume"
 	translation "k8s.io/csi-translation-lib"
 
 	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/framework/rules/provisioners"
 	"github.com/podproof/podproof/internal/explain/objects"
 )
 
@@ -34,6 +36,15 @@ type backing struct {
 	// via lists the objects on the way from the pod to the plugin.
 	via    []string
 	driver string
+	// maker is the provisioner or the driver, if the table knows it. provisioned is true unless the PV was made by hand.
+	maker       provisioners.Provisioner
+	provisioned bool
+	// classless is the claim, if the way ends at a class that is not at hand.
+	classless *corev1.PersistentVolumeClaim
+	// absentClaim is true if not even the claim is.
+	absentClaim bool
+	// guess says that the class was recognised by its name alone.
+	guess string
 	// fsTypeOpen is true if a provisioner has yet to choose, and class names its StorageClass.
 	fsTypeOpen bool
 	class      string
@@ -115,7 +126,13 @@ func (e *explainer) backingsOf(w *objects.Workload, volume *corev1.Volume) (back
 	case template != nil:
 		return e.ofClaim(start.through("claim template"), template)
 	}
-	return []backing{e.absent(start.through("claim %s", keys[0].Name), objects.Claim, keys[0].String())}
+	b := e.absent(start.through("claim %s", keys[0].Name), objects.Claim, keys[0].String())
+	if b.absentClaim = true; !e.Whole(objects.Claim) {
+		// Most claims are like this.
+		usual := corev1.PersistentVolumeClaimSpec{AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}}
+		b = e.withoutClass(b, &corev1.PersistentVolumeClaim{Spec: usual}, "")
+	}
+	return []backing{b}
 }
 
 func (b backing) withoutPV(because string) backing {
@@ -128,6 +145,9 @@ var migration = translation.New()
 func (b backing) ofPV(pv *corev1.PersistentVolume) backing {
 	b = b.through("PV %s", pv.Name).resolved(pv)
 	b.pv, b.directory = pv, pv.Name
+	if name := pv.Annotations[binding.AnnDynamicallyProvisioned]; name != "" {
+		b.maker, b.provisioned = provisioners.Named(cmp.Or(b.driver, name)), true
+	}
 	if pv.Spec.PortworxVolume == nil && migration.IsPVMigratable(pv) {
 		if migrated, err := migration.TranslateInTreePVToCSI(logr.Discard(), pv); err == nil {
 			return b.through("in-tree %s", b.volume.Plugin).resolved(migrated)
@@ -139,7 +159,7 @@ func (b backing) ofPV(pv *corev1.PersistentVolume) backing {
 func (b backing) inline(volume *corev1.Volume, namespace string) backing {
 	b.directory = volume.Name
 	if csi := volume.CSI; csi != nil {
-		b.driver, b.attributes = csi.Driver, csi.VolumeAttributes
+		b.driver, b.attributes, b.maker = csi.Driver, csi.VolumeAttributes, provisioners.Named(csi.Driver)
 		return b.through("inline")
 	}
 	if volume.PortworxVolume == nil && migration.IsInlineMigratable(volume) {
@@ -155,7 +175,7 @@ func (b backing) inline(volume *corev1.Volume, namespace string) backing {
 func (b backing) resolved(pv *corev1.PersistentVolume) backing {
 	b.volume = ownership.VolumeOf(b.source, pv, nil)
 	if pv != nil && pv.Spec.CSI != nil {
-		b.driver, b.attributes = pv.Spec.CSI.Driver, pv.Spec.CSI.VolumeAttributes
+		b.driver, b.attributes, b.maker = pv.Spec.CSI.Driver, pv.Spec.CSI.VolumeAttributes, provisioners.Named(pv.Spec.CSI.Driver)
 	}
 	return b
 }

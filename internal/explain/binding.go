@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	binding "k8s.io/component-helpers/storage/volume"
-	"k8s.io/csi-translation-lib/plugins"
 
-	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/internal/explain/objects"
 )
 
@@ -45,10 +42,13 @@ func (e *explainer) ofClaim(b backing, claim *corev1.PersistentVolumeClaim) (bac
 	switch {
 	case backings != nil:
 		return backings
+	case e.Classes[class] != nil:
+		return []backing{e.ofClass(b.through("class %s", class), claim, e.Classes[class])}
 	case class != "":
-		return []backing{e.ofClass(b.through("class %s", class), claim, class)}
+		return []backing{e.withoutClass(e.absent(b.through("class %s", class), objects.Class, class), claim, class)}
 	case !named && !e.Whole(objects.Class):
-		return []backing{b.lacking("the default StorageClass", "the claim names no class, and the default StorageClass"+e.whyAbsent(objects.Class))}
+		b = b.lacking("the default StorageClass", "the claim names no class, and the default StorageClass"+e.whyAbsent(objects.Class))
+		return []backing{e.withoutClass(b, claim, "")}
 	}
 	return []backing{b.withoutPV("it has no class, and no known PersistentVolume fits it")}
 }
@@ -82,37 +82,4 @@ func (e *explainer) defaultClass() string {
 		}
 	}
 	return newest.Name
-}
-
-// nfsDriver is known from its source to lack VOLUME_MOUNT_GROUP, and from its manifests to set no default fsType.
-const nfsDriver = "nfs.csi.k8s.io"
-
-// ofClass foresees the PV that the class's provisioner makes for the claim.
-func (e *explainer) ofClass(b backing, claim *corev1.PersistentVolumeClaim, name string) backing {
-	class := e.Classes[name]
-	if class == nil {
-		return e.absent(b, objects.Class, name)
-	}
-	driver := class.Provisioner
-	if migrated, err := migration.GetCSINameFromInTreeName(driver); err == nil && driver != plugins.PortworxVolumePluginName {
-		driver = migrated
-	}
-	const localPath = "rancher.io/local-path"
-	pv := corev1.PersistentVolumeSpec{AccessModes: claim.Spec.AccessModes}
-	switch {
-	case driver == localPath && strings.EqualFold(cmp.Or(claim.Annotations["volumeType"], class.Annotations["defaultVolumeType"]), "local"):
-		pv.Local = &corev1.LocalVolumeSource{}
-	case driver == localPath, driver == "kubernetes.io/host-path":
-		pv.HostPath = &corev1.HostPathVolumeSource{}
-	case driver == binding.NotSupportedProvisioner:
-		return b.withoutPV("its class makes no volumes, and no known PersistentVolume fits it")
-	// A CSI driver's name has no slash. Without an object or a hint, it may as well be another kind of provisioner.
-	case strings.Contains(driver, "/"), e.Whole(objects.Driver) && e.Drivers[driver] == nil && !strings.Contains(driver, "csi"):
-		return b.withoutPV("only the PersistentVolume will show what type of volume " + driver + " makes")
-	default:
-		fsType := cmp.Or(class.Parameters["csi.storage.k8s.io/fstype"], ownership.Attribute(class.Parameters, "fstype"))
-		pv.CSI = &corev1.CSIPersistentVolumeSource{Driver: driver, FSType: fsType, VolumeAttributes: class.Parameters}
-		b.class, b.fsTypeOpen = name, fsType == "" && driver != nfsDriver
-	}
-	return b.resolved(&corev1.PersistentVolume{Spec: pv}).assuming("There is no PV yet; it will be as class %s describes it.", name)
 }

@@ -1,10 +1,7 @@
 package explain_test
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
 
 	"github.com/podproof/podproof/internal/explain"
 	"github.com/podproof/podproof/internal/explain/objects"
@@ -107,48 +103,4 @@ func TestAllNamespacesListsEachKindOnceInPages(t *testing.T) {
 	}
 	g.Expect(got).To(gomega.Equal(want))
 	g.Expect(got["GET /api/v1/pods"]).To(gomega.Equal(20))
-}
-
-// The time includes the mock's own work, which shares the processors.
-func BenchmarkTenThousandPods(b *testing.B) {
-	mock := crowd(b, 10_000)
-	server := httptest.NewServer(mock)
-	defer server.Close()
-	for name, c := range map[string]struct {
-		namespace string
-		targets   []objects.Target
-	}{"all": {}, "one": {"team-0", []objects.Target{{Kind: objects.Deployment, Name: "app-0"}}}} {
-		b.Run(name, func(b *testing.B) {
-			mock.requests = nil
-			for b.Loop() {
-				set, err := objects.FromCluster(b.Context(), &rest.Config{Host: server.URL}, c.namespace, c.targets)
-				if err != nil {
-					b.Fatal(err)
-				}
-				if err := json.NewEncoder(io.Discard).Encode(answerFor(b, set, explain.Options{ExposedOnly: c.targets == nil}, c.namespace, c.targets...)); err != nil {
-					b.Fatal(err)
-				}
-			}
-			b.ReportMetric(float64(len(mock.requests))/float64(b.N), "requests/op")
-		})
-	}
-	b.Run("file", func(b *testing.B) {
-		var file strings.Builder
-		for _, kind := range served {
-			for _, object := range mock.objects[kind.Kind] {
-				object.GetObjectKind().SetGroupVersionKind(kind)
-				if err := json.NewEncoder(&file).Encode(object); err != nil {
-					b.Fatal(err)
-				}
-			}
-		}
-		b.SetBytes(int64(file.Len()))
-		for b.Loop() {
-			set, err := objects.FromFiles([]string{"-"}, strings.NewReader(file.String()), "")
-			if err != nil {
-				b.Fatal(err)
-			}
-			answerFor(b, set, explain.Options{ExposedOnly: true}, "")
-		}
-	})
 }

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/utils/ptr"
 
+	"github.com/podproof/podproof/framework/lists"
 	"github.com/podproof/podproof/framework/rules"
 	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/internal/explain/objects"
@@ -32,6 +32,8 @@ type outcome struct {
 	ownership.Decision
 	why     string
 	missing []string
+	// causes are the deciding rule, and each that would leave the volume alone if those before it did not.
+	causes []rules.Rule
 }
 
 func none(rule rules.Rule, why string) outcome {
@@ -39,49 +41,59 @@ func none(rule rules.Rule, why string) outcome {
 }
 
 func unknown(rule rules.Rule, why string, missing ...string) outcome {
-	return outcome{ownership.Decision{Action: ownership.Unknown, Rule: rule}, strings.ToUpper(why[:1]) + why[1:] + ".", missing}
+	return outcome{Decision: ownership.Decision{Action: ownership.Unknown, Rule: rule}, why: strings.ToUpper(why[:1]) + why[1:] + ".", missing: missing}
 }
 
 // volumes decides on each of the subject's volumes, in their order.
 func (e *explainer) volumes(s subject) []Volume {
 	volumes := make([]Volume, len(s.Spec.Volumes))
 	for i := range volumes {
-		volume := &s.Spec.Volumes[i]
-		backings := e.backingsOf(s.Workload, volume)
-		v := Volume{Name: volume.Name, Source: backings[0].describe(), spec: volume, backings: backings}
-		if more := len(backings) - 1; more > 0 {
-			v.Source += fmt.Sprintf(" (and %d more)", more)
-		}
-		var walking bool
-		v.Evidence, walking = e.eventEvidence(s, &v)
-		o := e.decideAll(s, &v)
-		// The kubelet's own word outranks a gap in the objects, and what is assumed of a driver or a neighbour.
-		if walking && (o.Action == ownership.Unknown || o.Action == ownership.Delegated || o.Rule == ownership.LocalInUse && s.Kind == objects.Pod) {
-			o = outcome{Decision: ownership.Decision{Action: ownership.Walk, Rule: ownership.ProgressEvents}, why: "The kubelet reports a walk of this volume."}
-			if s.settings.ChangePolicy == corev1.FSGroupChangeOnRootMismatch {
-				o.Action = ownership.WalkUnlessRootMatches
-			}
-		}
-		v.Action, v.Rule, v.Why, v.Missing = o.Action, o.Rule, o.why, o.missing
-		if b := v.walkedByDriver(); b != nil {
-			v.Why = describeDriverWalk(b)
-		}
-		if s.settings.FSGroup != nil {
-			v.Assumptions = append(slices.Clip(backings[0].assumptions), e.pluginAssumptions(&v, walking)...)
-		}
-		volumes[i] = v
+		volumes[i] = e.volume(s, &s.Spec.Volumes[i], e.backingsOf(s.Workload, &s.Spec.Volumes[i])...)
 	}
 	return volumes
 }
 
-func (e *explainer) pluginAssumptions(v *Volume, walking bool) []string {
-	switch driver := v.backings[0].driver; {
-	case v.Action == ownership.Delegated && !slices.Contains(e.MountGroup, driver):
+func (e *explainer) volume(s subject, spec *corev1.Volume, backings ...backing) Volume {
+	v := Volume{Name: spec.Name, Source: backings[0].describe(), spec: spec, backings: backings}
+	if more := len(backings) - 1; more > 0 {
+		v.Source += fmt.Sprintf(" (and %d more)", more)
+	}
+	v.Evidence, v.walking = e.eventEvidence(s, &v)
+	o := e.decideAll(s, &v)
+	// The kubelet's own word outranks a gap in the objects, and what is assumed of a driver or a neighbour.
+	assumed := o.Action == ownership.Unknown || o.Action == ownership.Delegated || o.Rule == ownership.LocalInUse && s.Kind == objects.Pod ||
+		o.Action == ownership.None && e.shipsPolicy(backings[0].driver)
+	if v.walking && assumed && s.settings.FSGroup != nil {
+		o = outcome{Decision: ownership.Decision{Action: ownership.Walk, Rule: ownership.ProgressEvents}, why: "The kubelet reports a walk of this volume."}
+		if s.settings.ChangePolicy == corev1.FSGroupChangeOnRootMismatch {
+			o.Action = ownership.WalkUnlessRootMatches
+		}
+	}
+	v.Action, v.Rule, v.Why, v.Missing, v.causes = o.Action, o.Rule, o.why, o.missing, o.causes
+	if b := v.walkedByDriver(); b != nil {
+		v.Why = describeDriverWalk(b)
+	}
+	if s.settings.FSGroup != nil {
+		v.Assumptions = append(slices.Clip(backings[0].assumptions), e.pluginAssumptions(&v)...)
+	}
+	if !v.walking {
+		v.usual = lists.Map(e.onUsualClasses(backings[0]), func(b backing) Volume { return e.volume(s, spec, b) })
+	}
+	return v
+}
+
+func (e *explainer) pluginAssumptions(v *Volume) []string {
+	b := &v.backings[0]
+	byPolicy := strings.HasPrefix(v.Rule.Name, "csi-") && v.Action != ownership.Delegated
+	switch {
+	case v.Action == ownership.Delegated && !slices.Contains(e.MountGroup, b.driver):
 		return []string{"The driver has VOLUME_MOUNT_GROUP, as its current releases do by default."}
-	case v.Rule == ownership.LocalWalked && !walking:
+	case v.Rule == ownership.LocalWalked && !v.walking:
 		return []string{"No other pod on the node has it mounted at that moment. If one has, as in a rolling update, it is not walked."}
-	case (v.walks() || v.Action == ownership.None) && strings.HasPrefix(v.Rule.Name, "csi-") && !walking && driver != nfsDriver:
-		return []string{fmt.Sprintf("The driver lacks VOLUME_MOUNT_GROUP, which no object shows. If it has it, add --mount-group %s.", driver)}
+	case byPolicy && e.shipsPolicy(b.driver):
+		return []string{fmt.Sprintf("The CSIDriver is not at hand, and is as %s %s ships it.", b.maker.Title, b.maker.Source.Version)}
+	case byPolicy && !v.walking && !b.maker.Known():
+		return []string{fmt.Sprintf("The driver lacks VOLUME_MOUNT_GROUP, which no object shows. If it has it, add --mount-group %s.", b.driver)}
 	}
 	return nil
 }
@@ -109,23 +121,6 @@ func (e *explainer) decideAll(s subject, v *Volume) outcome {
 			outcomes[0].Action, v.backings[0].describe(), outcomes[at].Action, v.backings[at].describe()))
 	}
 	return outcomes[0]
-}
-
-// mountsOf covers ephemeral containers too.
-func mountsOf(spec *corev1.PodSpec, volume string) (mounts []corev1.VolumeMount) {
-	for _, container := range containersOf(spec) {
-		mounts = append(mounts, container.VolumeMounts...)
-	}
-	for _, container := range spec.EphemeralContainers {
-		mounts = append(mounts, container.VolumeMounts...)
-	}
-	return slices.DeleteFunc(mounts, func(mount corev1.VolumeMount) bool { return mount.Name != volume })
-}
-
-func usedAsDevice(spec *corev1.PodSpec, volume string) bool {
-	is := func(device corev1.VolumeDevice) bool { return device.Name == volume }
-	return slices.ContainsFunc(containersOf(spec), func(c corev1.Container) bool { return slices.ContainsFunc(c.VolumeDevices, is) }) ||
-		slices.ContainsFunc(spec.EphemeralContainers, func(c corev1.EphemeralContainer) bool { return slices.ContainsFunc(c.VolumeDevices, is) })
 }
 
 // The values that stand for all, where the objects leave one open. An empty policy is the default.
@@ -185,16 +180,16 @@ func (e *explainer) decide(s subject, b *backing) outcome {
 	case decision.Action == ownership.Unknown:
 		return unknown(ruleUnknownType, fmt.Sprintf("there is no rule for %s volumes", volume.Plugin))
 	default:
-		why := e.why(decision, b, holder)
+		o := outcome{Decision: decision, why: e.why(decision, b, holder), causes: []rules.Rule{decision.Rule}}
 		if len(policies) == 1 {
-			why += furtherCauses(kubelets[len(kubelets)-1], s.settings, volume)
+			o.addCauses(kubelets[len(kubelets)-1], s.settings, volume)
 		}
-		return outcome{Decision: decision, why: why}
+		return o
 	}
 }
 
-// furtherCauses takes away one reason after another for which the volume is left alone, and names those that appear.
-func furtherCauses(kubelet *version.Version, pod ownership.Pod, volume ownership.Volume) (sentences string) {
+// addCauses takes away one reason after another for which the volume is left alone, and names those that appear.
+func (o *outcome) addCauses(kubelet *version.Version, pod ownership.Pod, volume ownership.Volume) {
 	for {
 		var remedy string
 		switch ownership.Decide(kubelet, pod, volume).Rule {
@@ -207,22 +202,13 @@ func furtherCauses(kubelet *version.Version, pod ownership.Pod, volume ownership
 		case ownership.PolicyNoFSType:
 			volume.FSType, remedy = "ext4", "Setting an fsType"
 		default:
-			return sentences
+			return
 		}
 		if next := ownership.Decide(kubelet, pod, volume); next.Action == ownership.None {
-			sentences += fmt.Sprintf(" %s would not help: %s", remedy, next.Rule.Sentence)
+			o.why += fmt.Sprintf(" %s would not help: %s", remedy, next.Rule.Sentence)
+			o.causes = append(o.causes, next.Rule)
 		}
 	}
-}
-
-func (e *explainer) policiesOf(name string) []storagev1.FSGroupPolicy {
-	if driver := e.Drivers[name]; driver != nil {
-		return []storagev1.FSGroupPolicy{ptr.Deref(driver.Spec.FSGroupPolicy, "")}
-	}
-	if name == "" || e.Whole(objects.Driver) {
-		return anyPolicy[:1]
-	}
-	return anyPolicy
 }
 
 // why is the rule, and those of the facts at hand that it does not spell out.
@@ -232,7 +218,7 @@ func (e *explainer) why(decision ownership.Decision, b *backing, holder *corev1.
 	case ownership.LocalInUse:
 		sentences = append(sentences, fmt.Sprintf("Pod %s has it.", holder.Name))
 	case ownership.PolicyRWO, ownership.PolicyRWOP, ownership.PolicyShared, ownership.PolicyNoFSType:
-		if e.Drivers[b.driver] == nil {
+		if e.Drivers[b.driver] == nil && e.Whole(objects.Driver) && e.policies[b.driver] == "" {
 			sentences = append(sentences, "The driver has no CSIDriver object, so that policy holds.")
 		}
 		if !b.volume.Inline && !b.fsTypeOpen {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/framework/rules/provisioners"
+	"github.com/podproof/podproof/internal/explain/finding"
 )
 
 func (e *explainer) hasMountGroup(driver string) bool {
@@ -47,15 +48,15 @@ func describeDriverWalk(b *backing) string {
 		"The volume attribute %s decides that; the pod's setting of that name has no effect.", when, provisioners.WalkPolicy)
 }
 
-func (e *explainer) driverWalkChanges(s subject, v *Volume) []Change {
-	change := Change{
+func (e *explainer) driverWalkChanges(s subject, v *Volume) []finding.Change {
+	change := finding.Change{
 		What: "If even one walk is too long, or it comes back, set the volume attribute fsGroupChangePolicy to None.",
 		Risk: "No file is given the group any more, so the files must be open to the pod as they are.",
 	}
 	if v.walkedByDriver().walksAlways() {
-		change = Change{What: "Set the volume attribute fsGroupChangePolicy to OnRootMismatch.", Risk: onRootMismatchRisk}
+		change = finding.Change{What: "Set the volume attribute fsGroupChangePolicy to OnRootMismatch.", Risk: onRootMismatchRisk}
 	}
-	return []Change{e.changeAttribute(s, v, (*backing).driverWalks, change)}
+	return []finding.Change{e.changeAttribute(s, v, (*backing).driverWalks, change)}
 }
 
 // driverWalkFailure is in the error of an Azure driver whose walk broke off.

@@ -12,6 +12,12 @@ import (
 	"github.com/podproof/podproof/framework/inert"
 )
 
+// denial is a container that was refused a path on a volume, in a pod with that fsGroup.
+type denial struct {
+	container, volume string
+	fsGroup           *int64
+}
+
 // crashes looks for a pod that is past its volumes and still does not run. Its phase does not show that:
 // a pod whose container keeps crashing is Running.
 func (p podState) crashes() *Diagnosis {
@@ -29,17 +35,17 @@ func (p podState) crashes() *Diagnosis {
 			continue
 		}
 		// The rest of the message may be the application's log, which is not explain's to print.
-		denial := deniedLine.FindString(ended.Message)
+		line := deniedLine.FindString(ended.Message)
 		d := &Diagnosis{Verdict: NotStarted, Cause: CauseCrash, Detail: fmt.Sprintf("Container %s keeps crashing", status.Name), Evidence: []string{
-			strings.TrimSuffix(fmt.Sprintf("%s, last exit code %d: %s", inert.Count(int(status.RestartCount), "restart"), ended.ExitCode, cmp.Or(denial, ended.Reason)), ": "),
+			strings.TrimSuffix(fmt.Sprintf("%s, last exit code %d: %s", inert.Count(int(status.RestartCount), "restart"), ended.ExitCode, cmp.Or(line, ended.Reason)), ": "),
 		}}
 		if !looping {
 			d.Detail = fmt.Sprintf("Container %s has failed", status.Name)
 		}
-		switch volume := p.volumeAt(status.Name, denial); {
+		switch volume := p.volumeAt(status.Name, line); {
 		case volume != "":
-			d.Cause = CauseDenied
-			d.Detail += fmt.Sprintf(", with %q on volume %s. The pod has %s.", strings.ToLower(deniedLine.FindStringSubmatch(denial)[1]), volume, describeSettings(settingsOf(&p.pod.Spec)))
+			d.Cause, d.denied = CauseDenied, denial{status.Name, volume, settingsOf(&p.pod.Spec).FSGroup}
+			d.Detail += fmt.Sprintf(", with %q on volume %s. The pod has %s.", strings.ToLower(deniedLine.FindStringSubmatch(line)[1]), volume, describeSettings(settingsOf(&p.pod.Spec)))
 			return d
 		// In a pod that waits it is an init container, which has its own causes.
 		case looping && !waits(p.pod):

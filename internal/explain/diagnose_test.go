@@ -164,10 +164,8 @@ func TestEvidenceHidesSecrets(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := gomega.NewWithT(t)
 			answer := fromFiles(t, explain.Options{}, append(documents, bound, volume, fileDriver, class("disk.csi.test", "restuserkey: from-class"))...)
-			var text strings.Builder
-			g.Expect(answer.Write(&text)).To(gomega.Succeed())
 			encoded, err := json.Marshal(answer)
-			g.Expect([]string{text.String(), string(encoded)}, err).To(gomega.HaveEach(gomega.And(
+			g.Expect([]string{textOf(t, answer, false), textOf(t, answer, true), string(encoded)}, err).To(gomega.HaveEach(gomega.And(
 				gomega.ContainSubstring("password=[redacted]"), gomega.Not(gomega.MatchRegexp("by-pattern|from-|in-url")))))
 		})
 	}

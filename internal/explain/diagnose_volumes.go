@@ -147,8 +147,8 @@ func (p podState) queue(volumes []Volume) *Diagnosis {
 		if b.claim == nil {
 			continue
 		}
-		for _, pod := range p.placed[objects.KeyOf(b.claim)] {
-			if pod == p.pod || pod.Spec.NodeName != p.pod.Spec.NodeName || !waits(pod) {
+		for _, pod := range p.placed[objects.KeyOf(b.claim)][p.pod.Spec.NodeName] {
+			if pod == p.pod || !waits(pod) {
 				continue
 			}
 			other := podState{p.explainer, pod, p.Events(pod)}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/internal/explain/finding"
 	"github.com/podproof/podproof/internal/explain/objects"
 )
 
@@ -23,16 +24,18 @@ func (e *explainer) kubectl(words ...string) string {
 	return shellescape.QuoteCommand(slices.Concat([]string{"kubectl"}, e.ClusterFlags, words))
 }
 
-// editPods completes a change of the pod's spec with where to make it, and what that does to the pods.
-// The patch is of the pod's spec, and may be empty.
-func (e *explainer) editPods(s subject, change Change, patch string) Change {
-	top := s.Top()
+// editPods completes a change of the pod's spec with where to make it, and what that does to the pods. It uses up the patch.
+func (e *explainer) editPods(w *objects.Workload, change finding.Change) finding.Change {
+	top, patch := w.Top(), change.Patch
+	change.Patch = ""
 	switch owner := metav1.GetControllerOfNoCopy(top.Object); {
 	case owner != nil && owner.Kind == string(objects.Node):
 		change.What += fmt.Sprintf(" It is a static pod, so edit its manifest on node %s.", owner.Name)
 	case owner != nil:
 		change.What += fmt.Sprintf(" Make the change through %s %s, which owns %s: an edit of the %s itself would not last.",
 			owner.Kind, owner.Name, top.Target(), top.Kind.Word())
+	case top.Custom:
+		change.What += fmt.Sprintf(" Make the change in the pod template of %s.", top.Target())
 	case top.Kind == objects.Pod || top.Kind == objects.Job:
 		change.What += fmt.Sprintf(" That takes a new %s.", top.Kind.Word())
 		change.Risk += e.claimsLostWith(top)
@@ -45,14 +48,14 @@ func (e *explainer) editPods(s subject, change Change, patch string) Change {
 		}
 		change.Risk += " " + e.rollout(top)
 	}
-	if slices.ContainsFunc(s.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil || v.Ephemeral != nil }) {
+	if slices.ContainsFunc(w.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil || v.Ephemeral != nil }) {
 		change.Risk += " A pod that is replaced loses what its emptyDir and ephemeral volumes hold."
 	}
 	return change
 }
 
 func (e *explainer) patch(w *objects.Workload, patch string) string {
-	for _, key := range slices.Backward(w.Kind.SpecPath()) {
+	for _, key := range slices.Backward(w.SpecPath) {
 		patch = fmt.Sprintf(`{%q:%s}`, key, patch)
 	}
 	if w.Namespace == "" {
@@ -89,14 +92,13 @@ func (e *explainer) claimsLostWith(w *objects.Workload) (sentences string) {
 
 // rollout says what an edit of the template does to the pods.
 func (e *explainer) rollout(w *objects.Workload) string {
-	const wait = "let a walk under way finish first."
-	const replaces = "The edit replaces the pods, so " + wait
+	const replaces = "The edit replaces the pods."
 	switch o := w.Object.(type) {
 	case *batchv1.CronJob:
 		return "The edit holds from the next job."
 	case *appsv1.Deployment:
 		if o.Spec.Paused {
-			return "The deployment is paused, so the edit replaces no pod until you resume it; " + wait
+			return "The deployment is paused, so the edit replaces no pod until you resume it."
 		}
 		if volume, mode := e.exclusiveVolume(w); volume != "" && overlaps(&o.Spec) {
 			return replaces + fmt.Sprintf(" The rolling update can stall: the claim of volume %s is %s, and an old pod holds it until a new one is ready. "+
@@ -107,7 +109,7 @@ func (e *explainer) rollout(w *objects.Workload) string {
 		switch strategy := o.Spec.UpdateStrategy; {
 		case strategy.Type == appsv1.OnDeleteStatefulSetStrategyType:
 		case strategy.RollingUpdate != nil && ptr.Deref(strategy.RollingUpdate.Partition, 0) > 0:
-			return "The edit replaces only the pods from the update's partition up, and reaches the rest when you lower it; " + wait
+			return "The edit replaces only the pods from the update's partition up, and reaches the rest when you lower it."
 		default:
 			return replaces
 		}
@@ -116,7 +118,7 @@ func (e *explainer) rollout(w *objects.Workload) string {
 			return replaces
 		}
 	}
-	return fmt.Sprintf("This %s does not replace its pods after an edit: they must be deleted, one by one, but %s", w.Kind.Word(), wait)
+	return fmt.Sprintf("This %s does not replace its pods after an edit: they must be deleted, one by one.", w.Kind.Word())
 }
 
 // overlaps reports whether a rollout keeps an old pod until a new one is ready.
@@ -158,9 +160,9 @@ func (e *explainer) exclusiveVolume(w *objects.Workload) (string, corev1.Persist
 
 // changeAttribute completes a change of a CSI volume's attributes with the steps that keep its data.
 // Neither a class's parameters nor a PV's attributes can be edited.
-func (e *explainer) changeAttribute(s subject, v *Volume, applies func(*backing) bool, change Change) Change {
+func (e *explainer) changeAttribute(s subject, v *Volume, applies func(*backing) bool, change finding.Change) finding.Change {
 	if v.backings[0].volume.Inline {
-		return e.editPods(s, change, "")
+		return e.editPods(s.Workload, change)
 	}
 	const newClass = "For volumes made from now on, delete the class and make it again with the change in its parameters. That touches no volume."
 	var pvs []string

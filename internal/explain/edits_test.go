@@ -7,6 +7,7 @@ import (
 	"github.com/onsi/gomega"
 
 	"github.com/podproof/podproof/internal/explain"
+	"github.com/podproof/podproof/internal/explain/finding"
 )
 
 const blob = "blob.csi.azure.com"
@@ -25,7 +26,7 @@ func workload(kind, metadata, spec string) string {
 }
 
 func TestTheRiskOfAPatchSaysWhatBecomesOfThePods(t *testing.T) {
-	const replaces, stalls = `The edit replaces the pods, so let a walk under way finish first\.$`, "can stall: the claim of volume data is "
+	const replaces, stalls = `finish first\. The edit replaces the pods\.$`, "can stall: the claim of volume data is "
 	disk, attaching := csiPV(rwo, ""), driver("fsGroupPolicy: File")
 	web := workload("Deployment", "", "")
 	for name, c := range map[string]struct {
@@ -76,7 +77,7 @@ func TestWhatHasAnOwnerGetsNoPatch(t *testing.T) {
 
 func TestNoChangeDeletesData(t *testing.T) {
 	g := gomega.NewWithT(t)
-	first := func(documents ...string) explain.Change {
+	first := func(documents ...string) finding.Change {
 		return fromFiles(t, explain.Options{ClusterFlags: []string{"--context", "a b"}}, append(documents, nfsDriver)...).Pods[0].Volumes[0].Changes[0]
 	}
 	const retain = ` -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`

@@ -43,3 +43,37 @@ func Estimates(costs []results.WalkCost, files int) (estimates []Estimate, notes
 	}
 	return estimates, notes
 }
+
+func (p page) estimates(a *Answer) {
+	if len(a.Estimates) > 0 {
+		p.line("")
+		p.line("One walk of %s, by your measurements. Go by the storage that is like yours:", inert.Count(a.Estimates[0].Files, "file"))
+	}
+	for _, e := range a.Estimates {
+		figure := span(e.Seconds)
+		if e.HighSeconds > 0 {
+			figure += fmt.Sprintf(" [%s to %s]", span(e.LowSeconds), span(e.HighSeconds))
+		}
+		basis := "fitted to"
+		if e.Files < e.FewestFiles || e.Files > e.MostFiles {
+			basis = "extrapolated from"
+		}
+		p.line("  %s on %s: %s, %s %s of up to %s", e.Series, e.Kubernetes, figure, basis, inert.Count(e.Walks, "walk"), inert.Count(e.MostFiles, "file"))
+	}
+}
+
+// span gives seconds in the unit that people would use.
+func span(seconds float64) string {
+	switch {
+	case seconds < 0.01:
+		return "under 0.01 s"
+	case seconds < 10:
+		return fmt.Sprintf("%.2f s", seconds)
+	case seconds < 120:
+		return fmt.Sprintf("%.0f s", seconds)
+	case seconds < 2*3600:
+		return fmt.Sprintf("%.0f min", seconds/60)
+	default:
+		return fmt.Sprintf("%.1f h", seconds/3600)
+	}
+}

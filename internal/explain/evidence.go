@@ -106,17 +106,22 @@ func (e *explainer) quote(event *corev1.Event) string {
 // redact hides secrets in all that the answer quotes from the cluster, which is its evidence.
 // It comes last, since a diagnosis must see the messages whole.
 func (e *explainer) redact(pod *Pod) {
-	var secrets cluster.Secrets
 	var quoted [][]string
-	for _, class := range e.Classes {
-		secrets.Conceal(class.Parameters)
-		secrets.ConcealOptions(class.MountOptions)
-	}
 	for _, d := range pod.Diagnoses {
 		quoted = append(quoted, d.Evidence)
 	}
 	for _, v := range pod.Volumes {
 		quoted = append(quoted, v.Evidence)
+	}
+	if len(slices.Concat(quoted...)) == 0 {
+		return
+	}
+	var secrets cluster.Secrets
+	for _, class := range e.Classes {
+		secrets.Conceal(class.Parameters)
+		secrets.ConcealOptions(class.MountOptions)
+	}
+	for _, v := range pod.Volumes {
 		for _, b := range v.backings {
 			secrets.Conceal(b.attributes)
 			if b.pv != nil {

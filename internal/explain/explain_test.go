@@ -61,7 +61,11 @@ func TestActionsFromFiles(t *testing.T) {
 		{"Mountpoint for S3", "delegated csi-mount-group", []string{with("csi: {driver: s3.csi.aws.com}")}},
 		{"Managed Lustre", "delegated csi-mount-group", []string{with("csi: {driver: lustre.csi.storage.gke.io}")}},
 		{"a migrated PV", "walk csi-rwo", []string{web, bound, pv(rwo, "awsElasticBlockStore: {volumeID: vol-1, fsType: ext4}"), strings.Replace(defaultDriver, "disk.csi.test", "ebs.csi.aws.com", 1)}},
-		{"a migrated inline volume", "unknown missing-object CSIDriver pd.csi.storage.gke.io", []string{with("gcePersistentDisk: {pdName: d}")}},
+		{"a migrated inline volume", "walk csi-rwo", []string{with("gcePersistentDisk: {pdName: d, fsType: ext4}")}},
+		{"the table stands in for a CSIDriver", "walk csi-file", []string{web, bound, nfsPV("")}},
+		{"and the object outranks it", "none csi-none", []string{web, bound, nfsPV(""), strings.Replace(nfsDriver, "File", "None", 1)}},
+		{"it knows a default fsType", "walk csi-rwo", []string{web, claim(ofClass), class("pd.csi.storage.gke.io", "")}},
+		{"and a class by its name", "none unmanaged-volume", []string{web, claim("storageClassName: nfs-client")}},
 		{"iscsi", "walk iscsi", []string{with("iscsi: {}")}},
 		{"flexVolume", "unknown unknown-volume-type", []string{with("flexVolume: {}")}},
 		{"a misspelt source", "unknown unknown-volume-type", []string{with("persistentVolumeClaims: {}")}},
@@ -147,7 +151,7 @@ func TestChangesComeSmallestFirstWithTheirRisks(t *testing.T) {
 	}
 	mismatch, none := change("OnRootMismatch in", "only after one whole walk.*setgid"), change("None on CSIDriver nfs.csi.k8s.io", "all of the driver's volumes")
 	readOnly := strings.Replace(usual, "mountPath: /data", "readOnly: true", 1)
-	skipping := deployment("web", onMismatch+", "+mounting+", "+onClaim)
+	matching := deployment("web", onMismatch+", "+mounting+", "+onClaim)
 	for name, c := range map[string]struct {
 		documents []string
 		want      gomega.OmegaMatcher
@@ -157,8 +161,8 @@ func TestChangesComeSmallestFirstWithTheirRisks(t *testing.T) {
 		"a share of a driver that may serve disks": {[]string{deployment("web", usual), csiPV(rwx, "")}, gomega.HaveExactElements(mismatch)},
 		"local":              {[]string{deployment("web", usual), pv(rwo, "local: {}")}, gomega.HaveExactElements(mismatch)},
 		"read-only mounts":   {[]string{deployment("web", readOnly), nfsPV("")}, gomega.HaveExactElements(mismatch, change("readOnly: true", "readable"), none)},
-		"OnRootMismatch":     {[]string{skipping, csiPV(rwx, `volumeAttributes: {mountPermissions: "2775"}`)}, gomega.BeEmpty()},
-		"the root is undone": {[]string{skipping, nfsPV(`mountPermissions: "0777"`)}, gomega.HaveExactElements(change("mountPermissions 0777", "Retain"), none)},
+		"OnRootMismatch":     {[]string{matching, csiPV(rwx, `volumeAttributes: {mountPermissions: "2775"}`)}, gomega.BeEmpty()},
+		"the root is undone": {[]string{matching, nfsPV(`mountPermissions: "0777"`)}, gomega.HaveExactElements(change("mountPermissions 0777", "Retain"), none)},
 		"emptyDir":           {[]string{with("emptyDir: {}")}, gomega.BeEmpty()},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -230,11 +234,8 @@ func TestWarningsOfWhatIsNotFSGroup(t *testing.T) {
 
 func TestTextFromObjectsCannotSteerATerminal(t *testing.T) {
 	g := gomega.NewWithT(t)
-	answer := fromFiles(t, explain.Options{}, strings.ReplaceAll(deployment(`"a\e[2J\tb\nz"`, usual), "files", `"c\e[0m"`))
-	var whole, overview strings.Builder
-	g.Expect(answer.Write(&whole)).To(gomega.Succeed())
-	g.Expect(answer.WriteOverview(&overview)).To(gomega.Succeed())
-	for _, text := range []string{whole.String(), overview.String()} {
+	document := strings.ReplaceAll(deployment(`"a\e[2J\tb\nz"`, usual), "files", `"c\e[0m"`)
+	for _, text := range []string{textOf(t, fromFiles(t, explain.Options{}, document), true), overview(t, fromFiles(t, exposedOnly, document))} {
 		g.Expect(text).To(gomega.ContainSubstring(`a\x1b[2J\tb\nz`))
 		g.Expect(text).To(gomega.ContainSubstring("cannot tell"))
 		g.Expect(text).NotTo(gomega.ContainSubstring("\x1b"))

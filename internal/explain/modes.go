@@ -1,10 +1,8 @@
 package explain
 
 import (
-	"fmt"
 	"path"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -56,46 +54,26 @@ type content struct {
 	items       []ownership.Item
 	// modes are all that the volume gives, as it gives them.
 	modes []int32
+	// owned is true if the volume names an owner for its files, which the rules do not cover.
+	owned bool
 }
 
 func refused(mode int32) bool { return mode < 0 || mode > 0o777 }
-
-// modeWarnings finds octal modes that were written without their 0, and so are read as decimal.
-func modeWarnings(volume *corev1.Volume) []string {
-	var warnings []string
-	for _, mode := range slices.Compact(slices.Sorted(slices.Values(contentOf(volume).modes))) {
-		var warning string
-		switch {
-		case refused(mode):
-			warning = fmt.Sprintf("The API server refuses mode %d: it is read as decimal, and must be from 0 to 511, which is 0777.", mode)
-		// These are common in octal, and make no sense in decimal.
-		case slices.Contains([]int32{400, 440, 444, 500}, mode):
-			warning = fmt.Sprintf("Mode %d is read as decimal, which is %#o.", mode, mode)
-		default:
-			continue
-		}
-		if meant, err := strconv.ParseUint(strconv.Itoa(int(mode)), 8, 9); err == nil {
-			warning += fmt.Sprintf(" For octal %d, write 0%d in YAML, or %d.", mode, mode, meant)
-		}
-		warnings = append(warnings, warning)
-	}
-	return warnings
-}
 
 func contentOf(volume *corev1.Volume) content {
 	var c content
 	switch {
 	case volume.ConfigMap != nil:
-		c.defaultMode = volume.ConfigMap.DefaultMode
+		c.defaultMode, c.owned = volume.ConfigMap.DefaultMode, volume.ConfigMap.DefaultUser != nil
 		c.addKeys(volume.ConfigMap.Items)
 	case volume.Secret != nil:
-		c.defaultMode = volume.Secret.DefaultMode
+		c.defaultMode, c.owned = volume.Secret.DefaultMode, volume.Secret.DefaultUser != nil
 		c.addKeys(volume.Secret.Items)
 	case volume.DownwardAPI != nil:
-		c.defaultMode = volume.DownwardAPI.DefaultMode
+		c.defaultMode, c.owned = volume.DownwardAPI.DefaultMode, volume.DownwardAPI.DefaultUser != nil
 		c.addFields(volume.DownwardAPI.Items)
 	case volume.Projected != nil:
-		c.defaultMode = volume.Projected.DefaultMode
+		c.defaultMode, c.owned = volume.Projected.DefaultMode, volume.Projected.DefaultUser != nil
 		for _, source := range volume.Projected.Sources {
 			switch {
 			case source.ConfigMap != nil:
@@ -121,6 +99,7 @@ func (c *content) addKeys(keys []corev1.KeyToPath) {
 	}
 	for _, key := range keys {
 		c.add(key.Path, key.Mode, false)
+		c.owned = c.owned || key.User != nil
 	}
 }
 

@@ -2,7 +2,6 @@ package explain_test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/onsi/gomega"
@@ -17,11 +16,7 @@ const allClear = "0 workloads exposed"
 
 var exposedOnly = explain.Options{ExposedOnly: true}
 
-func overview(t *testing.T, answer explain.Answer) string {
-	var text strings.Builder
-	gomega.NewWithT(t).Expect(answer.WriteOverview(&text)).To(gomega.Succeed())
-	return text.String()
-}
+func overview(t *testing.T, answer explain.Answer) string { return textOf(t, answer, true) }
 
 func TestAnAllClearNeedsTheRightToListEverything(t *testing.T) {
 	g, server := gomega.NewWithT(t), apiWith(t, deployment("plain", mounting))

@@ -5,16 +5,14 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"github.com/podproof/podproof/framework/inert"
+	"github.com/podproof/podproof/framework/lists"
 	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/internal/explain/finding"
 	"github.com/podproof/podproof/internal/explain/objects"
 )
 
@@ -45,62 +43,122 @@ func (p page) field(label string, texts ...string) {
 	}
 }
 
-// Write prints the whole answer.
-func (a *Answer) Write(w io.Writer) error {
-	p := page{bufio.NewWriter(w)}
-	switch {
-	case len(a.Pods) > 0:
-	case a.Incomplete:
-		p.line("Nothing was explained, because not everything was read. The notes say what was not.")
-	default:
-		p.line("There is no pod or workload to explain.")
+// table prints nothing if there is no row.
+func (p page) table(headings string, rows [][]string) {
+	if len(rows) == 0 {
+		return
 	}
-	for i := range a.Pods {
-		if i > 0 {
+	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
+	for _, row := range append([][]string{strings.Fields(headings)}, rows...) {
+		_, _ = fmt.Fprintln(table, strings.Join(lists.Map(row, func(cell string) string { return inert.Line(cmp.Or(cell, "-")) }), "\t"))
+	}
+	_ = table.Flush() // The page's Flush reports.
+}
+
+// Write prints the findings, and then what holds pods up and which workloads are sound, or if verbose all the reasoning.
+func (a *Answer) Write(w io.Writer, verbose bool) error {
+	p := page{bufio.NewWriter(w)}
+	if a.Differences != nil {
+		p.differences(a.Differences)
+	}
+	for _, f := range a.Findings {
+		p.finding(f)
+	}
+	switch {
+	case verbose && a.options.ExposedOnly:
+		p.overview(a)
+	case verbose:
+		for i := range a.Pods {
+			p.pod(&a.Pods[i])
 			p.line("")
 		}
-		p.pod(&a.Pods[i])
+	case a.Differences == nil:
+		p.workloads(a)
 	}
-	p.end(a)
+	if verbose {
+		for _, s := range a.Silenced {
+			p.line("silenced: %s on %s: %s", s.Check, s.Subject(), s.Reason)
+		}
+	}
+	if summary := a.summary(verbose); summary != "" {
+		p.line("%s", summary)
+	}
+	p.estimates(a)
+	for _, note := range a.Notes {
+		p.line("note: %s", note)
+	}
 	return p.Flush()
 }
 
-func (pod *Pod) title() string {
-	title := objects.Target{Kind: pod.Kind, Name: pod.Name}.String()
-	if pod.Namespace != "" {
-		title += " in " + pod.Namespace
+func (p page) finding(f finding.Finding) {
+	heading := fmt.Sprintf("%s: %s: %s", f.Severity, f.Check, f.Subject())
+	if f.File != "" {
+		heading += fmt.Sprintf(", at %s:%d", f.File, f.Line)
 	}
-	return title
+	p.line("%s%s", heading, from(f.Source))
+	for _, line := range inert.Wrap(f.Message, width+10) {
+		p.line("    %s", line)
+	}
+	p.change("fix", finding.Change(f.Fix))
+	p.field("see it", "podproof show "+f.Case)
+	p.line("")
 }
 
-func (p page) pod(pod *Pod) {
-	p.line("%s: %s", pod.title(), describeSettings(ownership.Pod{FSGroup: pod.FSGroup, ChangePolicy: pod.ChangePolicy}))
-	p.field("warning", pod.Warnings...)
-	var quoted []string
-	for i, d := range pod.Diagnoses {
-		p.line("")
+func from(source string) string {
+	if source == "" {
+		return ""
+	}
+	return " (from " + source + ")"
+}
+
+func (p page) change(label string, change finding.Change) {
+	p.field(label, change.What)
+	if change.Command != "" {
+		p.line("    %-9s %s", "", change.Command)
+	}
+	p.field("then", change.Then...)
+	p.field("risk", change.Risk)
+}
+
+// workloads prints the pods that are held up, and a line for each workload that is sound.
+// Across all namespaces it keeps to the pods that fsGroup may hold up.
+func (p page) workloads(a *Answer) {
+	var sound []Pod
+	for _, pod := range a.all {
+		held := slices.DeleteFunc(slices.Clone(pod.Diagnoses), func(d Diagnosis) bool {
+			return d.Verdict == Started || a.options.ExposedOnly && d.Verdict != FSGroup && d.Verdict != CannotTell
+		})
+		if len(held) > 0 {
+			p.diagnoses(held, "", pod.Namespace)
+			p.line("")
+		} else if len(pod.findings) == 0 && !a.options.ExposedOnly {
+			sound = append(sound, pod)
+		}
+	}
+	for _, pod := range sound {
+		line := "ok: " + pod.title() + from(pod.source)
+		if at := slices.IndexFunc(pod.Volumes, func(v Volume) bool { return v.Action == ownership.Unknown }); at >= 0 {
+			line += fmt.Sprintf(", as far as can be told: what becomes of volume %s is not known", pod.Volumes[at].Name)
+		}
+		p.line("%s", line)
+	}
+}
+
+// diagnoses prints the first few, and returns the evidence that it has quoted.
+func (p page) diagnoses(diagnoses []Diagnosis, indent, namespace string) (quoted []string) {
+	for i, d := range diagnoses {
 		if i == mostDiagnoses {
-			p.line("  and %s; -o json has them all", inert.Count(len(pod.Diagnoses)-i, "more pod"))
+			p.line("%sand %s; -o json has them all", indent, inert.Count(len(diagnoses)-i, "more pod"))
 			break
 		}
-		p.line("  pod %s: %s", d.Pod, d.words())
+		p.line("%s%s: %s", indent, finding.Finding{Namespace: namespace, Workload: "pod " + d.Pod}.Subject(), d.words())
 		p.field("why", d.Detail)
 		p.field("evidence", d.Evidence...)
 		for _, line := range d.Evidence {
 			quoted = append(quoted, "pod "+d.Pod+", "+line)
 		}
 	}
-	if len(pod.Volumes) == 0 {
-		p.line("  no volumes")
-	}
-	// What can take long comes first.
-	for _, long := range []bool{true, false} {
-		for i := range pod.Volumes {
-			if v := &pod.Volumes[i]; v.mayTakeLong() == long {
-				p.volume(v, quoted)
-			}
-		}
-	}
+	return quoted
 }
 
 func (d Diagnosis) words() string {
@@ -110,178 +168,49 @@ func (d Diagnosis) words() string {
 	return fmt.Sprintf("%s (%s)", verdictWords[d.Verdict], d.Cause)
 }
 
-func (v Volume) words() string {
-	if v.Action == ownership.Unknown {
-		return verdictWords[CannotTell]
-	}
-	return string(v.Action)
+func (pod *Pod) target() string { return objects.Target{Kind: pod.Kind, Name: pod.Name}.String() }
+
+func (pod *Pod) title() string {
+	return finding.Finding{Namespace: pod.Namespace, Workload: pod.target()}.Subject()
 }
 
-// volume leaves out the evidence that a diagnosis has quoted.
-func (p page) volume(v *Volume, quoted []string) {
+func (p page) differences(differences []Difference) {
+	p.table("NAMESPACE WORKLOAD VOLUME NOW AFTER SOURCE", lists.Map(differences, func(d Difference) []string {
+		return []string{d.Namespace, d.Workload, d.Volume, actionWords(d.Before), actionWords(d.After), d.Source}
+	}))
+	p.line("%s would be treated in another way.", inert.Count(len(differences), "volume"))
 	p.line("")
-	p.line("  volume %s: %s (%s)", v.Name, v.words(), v.Rule)
-	if v.Source != "" {
-		p.field("source", v.Source)
-	}
-	p.field("why", v.Why)
-	p.field("missing", v.Missing...)
-	if modes := v.describeModes(); modes != "" {
-		p.field("modes", modes)
-	}
-	p.field("evidence", slices.DeleteFunc(slices.Clone(v.Evidence), func(line string) bool { return slices.Contains(quoted, line) })...)
-	p.field("warning", v.Warnings...)
-	p.field("assumes", v.Assumptions...)
-	if v.walks() && len(v.Changes) == 0 {
-		p.field("change", v.noChange())
-	}
-	for _, change := range v.Changes {
-		p.field("change", change.What)
-		if change.Command != "" {
-			p.line("    %-9s %s", "", change.Command)
-		}
-		p.field("then", change.Then...)
-		p.field("risk", change.Risk)
-	}
 }
 
-func (v Volume) noChange() string {
-	if b := &v.backings[0]; b.madeByKubelet() || b.startsEmpty {
-		return "None needed: it starts with few files or none."
-	}
-	return "None needed, once one walk has finished. If every start is slow, something resets the root's group, setgid or 0770."
-}
-
-func (v Volume) describeModes() string {
-	switch m := v.Modes; {
-	case v.Action == ownership.Delegated:
-		return "Up to the driver."
-	case m == nil && v.Action == ownership.None:
-		return "As they are."
-	case m == nil:
+// summary is empty where each workload has its line, and nothing is to be added.
+func (a *Answer) summary(verbose bool) string {
+	switch {
+	case len(a.all) == 0 && a.Incomplete:
+		return "Nothing was explained, because not everything was read. The notes say what was not."
+	case len(a.all) == 0:
+		return "There is no pod or workload to explain."
+	case len(a.Findings)+len(a.Silenced) == 0 && !a.options.ExposedOnly && a.Differences == nil:
 		return ""
-	case m.Entries == nil:
-		return fmt.Sprintf("A walk gives everything group %d. Files gain %s (0644 becomes %s), directories %s (0755 becomes %s).",
-			*m.Group, m.FilesGain, walked(ownership.File, 0o644), m.DirectoriesGain, walked(ownership.Directory, 0o755))
-	default:
-		entries := []string{"root " + m.Entries[ownership.Root]}
-		for _, name := range slices.Sorted(maps.Keys(m.Entries)) {
-			switch name {
-			case ownership.Root:
-			case anyKey:
-				entries = append(entries, "each key "+m.Entries[name])
-			default:
-				entries = append(entries, name+" "+m.Entries[name])
-			}
-		}
-		return strings.Join(entries, "; ")
 	}
-}
-
-// WriteOverview prints a row for each exposed volume.
-func (a *Answer) WriteOverview(w io.Writer) error {
-	p := page{bufio.NewWriter(w)}
-	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
-	row := func(cells ...string) {
-		for i := range cells {
-			cells[i] = inert.Line(cmp.Or(cells[i], "-"))
-		}
-		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t")) // Flush reports.
+	summary := inert.Count(len(a.Findings), "finding")
+	if a.Differences != nil {
+		summary = inert.Count(len(a.Findings), "new finding")
 	}
-	if len(a.Pods) > 0 {
-		row("NAMESPACE", "WORKLOAD", "FSGROUP", "VOLUME", "ACTION", "RULE", "NOTE")
+	summary += " in " + inert.Count(len(a.all), "workload")
+	counts := lists.Map(lists.GroupBy(a.Findings, func(f finding.Finding) finding.Severity { return f.Severity }), func(alike []finding.Finding) string {
+		return fmt.Sprintf("%s %d", alike[0].Severity, len(alike))
+	})
+	if len(a.Silenced) > 0 {
+		counts = append(counts, fmt.Sprintf("%d more silenced", len(a.Silenced)))
 	}
-	for i := range a.Pods {
-		pod := &a.Pods[i]
-		name, group := objects.Target{Kind: pod.Kind, Name: pod.Name}.String(), ""
-		if pod.FSGroup != nil {
-			group = strconv.FormatInt(*pod.FSGroup, 10)
-		}
-		exposed := slices.DeleteFunc(slices.Clone(pod.Volumes), func(v Volume) bool { return !v.exposed() })
-		for _, v := range exposed {
-			row(pod.Namespace, name, group, v.Name, v.words(), v.Rule.Name, remarks(pod, &v))
-		}
-		if len(exposed) == 0 {
-			row(pod.Namespace, name, group, "", "", "", remarks(pod, &Volume{}))
-		}
+	if len(counts) > 0 {
+		summary += " (" + strings.Join(counts, ", ") + ")"
 	}
-	_ = table.Flush() // The page's Flush reports.
-	p.line("%s", a.summary())
-	p.end(a)
-	return p.Flush()
-}
-
-// summary gives an all-clear only if everything was read and nothing needs attention.
-func (a *Answer) summary() string {
-	exposed := inert.Count(len(a.Pods), "workload") + " exposed to a walk for fsGroup."
 	switch {
-	case len(a.Pods) == 0 && a.Incomplete:
-		return "Cannot tell whether any workload is exposed: not everything was read. The notes say what was not."
-	case len(a.Pods) == 0 && len(a.Warnings) > 0:
-		exposed = "No walk for fsGroup was found, but see the warnings."
 	case a.Incomplete:
-		exposed += " There may be more: not everything was read."
+		return summary + ". There may be more: not everything was read."
+	case len(a.Findings) > 0 && !verbose:
+		return summary + ". --verbose adds the reasoning."
 	}
-	again := slices.Concat([]string{"podproof", "explain", "KIND/NAME", "-n", "NAMESPACE"}, a.clusterFlags)
-	return exposed + " For the reasons and the changes: " + shellescape.QuoteCommand(again)
-}
-
-func remarks(pod *Pod, v *Volume) string {
-	var remarks []string
-	if len(pod.Diagnoses) > 0 {
-		remarks = append(remarks, fmt.Sprintf("pod %s: %s", pod.Diagnoses[0].Pod, pod.Diagnoses[0].words()))
-	}
-	if v.walkedByDriver() != nil {
-		remarks = append(remarks, "the driver walks it")
-	}
-	if v.shared {
-		remarks = append(remarks, "shared with another fsGroup")
-	}
-	for _, object := range v.Missing {
-		remarks = append(remarks, "needs "+object)
-	}
-	return strings.Join(remarks, "; ")
-}
-
-func (p page) end(a *Answer) {
-	if len(a.Estimates) > 0 {
-		p.line("")
-		p.line("One walk of %s, by your measurements. Go by the storage that is like yours:", inert.Count(a.Estimates[0].Files, "file"))
-	}
-	for _, e := range a.Estimates {
-		figure := span(e.Seconds)
-		if e.HighSeconds > 0 {
-			figure += fmt.Sprintf(" [%s to %s]", span(e.LowSeconds), span(e.HighSeconds))
-		}
-		basis := "fitted to"
-		if e.Files < e.FewestFiles || e.Files > e.MostFiles {
-			basis = "extrapolated from"
-		}
-		p.line("  %s on %s: %s, %s %s of up to %s", e.Series, e.Kubernetes, figure, basis, inert.Count(e.Walks, "walk"), inert.Count(e.MostFiles, "file"))
-	}
-	if len(a.Warnings)+len(a.Notes) > 0 {
-		p.line("")
-	}
-	for _, warning := range a.Warnings {
-		p.line("warning: %s", warning)
-	}
-	for _, note := range a.Notes {
-		p.line("note: %s", note)
-	}
-}
-
-// span gives seconds in the unit that people would use.
-func span(seconds float64) string {
-	switch {
-	case seconds < 0.01:
-		return "under 0.01 s"
-	case seconds < 10:
-		return fmt.Sprintf("%.2f s", seconds)
-	case seconds < 120:
-		return fmt.Sprintf("%.0f s", seconds)
-	case seconds < 2*3600:
-		return fmt.Sprintf("%.0f min", seconds/60)
-	default:
-		return fmt.Sprintf("%.1f h", seconds/3600)
-	}
+	return summary + "."
 }

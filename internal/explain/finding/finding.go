@@ -3,8 +3,11 @@ package finding
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/podproof/podproof/framework/lists"
 )
 
 // Severity says how sure the trouble is.
@@ -46,14 +49,27 @@ type Finding struct {
 	Line int    `json:"line"`
 
 	Case string `json:"-"`
+	// Source is the chart or the kustomization, where several were read and only this one has the finding.
+	Source string `json:"-"`
 	// Path leads from the pod's spec to the field at fault. A list's item goes by its name.
 	Path []string `json:"-"`
 }
 
-// Compare orders findings: the worst first, and then by their place.
-func Compare(a, b Finding) int {
-	return cmp.Or(a.Severity.Compare(b.Severity), cmp.Compare(a.File, b.File), cmp.Compare(a.Namespace, b.Namespace),
-		cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Line, b.Line))
+// Sorted orders the findings, and makes one of those that several overlays have from their base.
+func Sorted(findings []Finding) []Finding {
+	sorted := []Finding{}
+	for _, alike := range lists.GroupBy(findings, func(f Finding) string {
+		return fmt.Sprint(f.File, f.Line, f.Subject(), f.Volume, f.Container, f.Message)
+	}) {
+		if len(alike) > 1 {
+			alike[0].Source = ""
+		}
+		sorted = append(sorted, alike[0])
+	}
+	slices.SortStableFunc(sorted, func(a, b Finding) int {
+		return cmp.Or(a.Severity.Compare(b.Severity), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Subject(), b.Subject()))
+	})
+	return sorted
 }
 
 // Subject names the workload with its namespace.

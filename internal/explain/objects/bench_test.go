@@ -47,7 +47,8 @@ func BenchmarkPods(b *testing.B) {
 					g.Expect(err).NotTo(gomega.HaveOccurred())
 					g.Expect(len(set.Workloads)).To(gomega.Equal(pods))
 					g.Expect(set.Notes).To(gomega.BeEmpty())
-					answer := explain.Explain(set, set.Workloads, explain.Options{ExposedOnly: true})
+					answer, err := explain.Explain([]*objects.Set{set}, explain.Options{ExposedOnly: true})
+					g.Expect(err).NotTo(gomega.HaveOccurred())
 					g.Expect(json.NewEncoder(io.Discard).Encode(answer)).To(gomega.Succeed())
 				}
 				var memory runtime.MemStats

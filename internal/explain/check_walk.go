@@ -1,0 +1,118 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/podproof/podproof/framework/lists"
+	"github.com/podproof/podproof/framework/rules"
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/framework/rules/provisioners"
+	"github.com/podproof/podproof/internal/explain/finding"
+)
+
+// slowWalk is an error where the cluster shows a walk that holds a pod up.
+func (e *explainer) slowWalk(s subject, v *Volume, diagnoses []Diagnosis) []finding.Finding {
+	var severity finding.Severity
+	cost := "which takes minutes once there are many"
+	byDriver := v.walkedByDriver()
+	if v.walking || byDriver != nil && slices.ContainsFunc(diagnoses, func(d Diagnosis) bool { return d.Cause == CauseDriverWalk }) {
+		severity, cost = finding.Error, "and that has held a pod up"
+	}
+	walk := func(fix finding.Change, format string, args ...any) []finding.Finding {
+		return found(finding.SlowWalk, severity, "", fix, format, args...)
+	}
+	always, caveat := v.where(func(v Volume) bool { return v.Action == ownership.Walk })
+	switch {
+	case !v.lasts() && !v.walking:
+	case byDriver != nil && (byDriver.walksAlways() || severity != ""):
+		return walk(e.driverWalkChanges(s, v)[0], "The driver changes every file of volume %s when it stages it on a node, %s.", v.Name, cost)
+	case v.walks() && undoesRoot(&v.backings[0]):
+		return walk(e.keepRoot(s, v), "The kubelet changes every file of volume %s at every start, even under OnRootMismatch, since mountPermissions resets the root to %s.",
+			v.Name, v.backings[0].volume.MountPermissions)
+	case always != nil:
+		return walk(skipWalk, "The kubelet changes every file of volume %s at every start, %s%s.", v.Name, cost, caveat)
+	case v.Action == ownership.Unknown && v.usual == nil && s.settings.ChangePolicy != corev1.FSGroupChangeOnRootMismatch:
+		severity = finding.Info
+		return walk(skipWalk, "Volume %s may be walked at every start, and explain cannot tell: %s", v.Name, v.Why)
+	}
+	return nil
+}
+
+// ignoredBecause words the rules by which fsGroup passes a writable volume by.
+var ignoredBecause = map[rules.Rule]string{
+	ownership.UnmanagedVolume: "the kubelet never changes a hostPath or nfs volume",
+	ownership.PolicyNone:      "its driver's fsGroupPolicy is None",
+	ownership.PolicyNoFSType:  "its driver's fsGroupPolicy leaves out a volume without an fsType",
+	ownership.PolicyShared:    "its driver's fsGroupPolicy leaves out a volume that is only ReadWriteMany or ReadOnlyMany",
+	ownership.PolicyRWOP:      "its driver's fsGroupPolicy leaves out ReadWriteOncePod before Kubernetes " + ownership.PolicyRWOP.First.String(),
+}
+
+func (v Volume) ignoresGroup() bool {
+	return v.Action == ownership.None && ignoredBecause[v.Rule] != ""
+}
+
+// fsGroupIgnored says nothing of a volume that only root writes to, or that an init container opens.
+func (e *explainer) fsGroupIgnored(s subject, v *Volume) []finding.Finding {
+	writers := dependants(s.Spec, v.spec)
+	// What is harmless on a class that is only a guess is not worth a line.
+	ignored, caveat := v.where(func(one Volume) bool { return one.ignoresGroup() && (v.usual == nil || otherAccess(s, &one) == "") })
+	if ignored == nil || !v.lasts() || len(writers) == 0 {
+		return nil
+	}
+	severity, result := finding.Warning, fmt.Sprintf("so container %s may be unable to write there", writers[0])
+	if other := otherAccess(s, ignored); other != "" {
+		severity, result = finding.Info, "which is harmless as long as "+other
+	}
+	causes := lists.Map(ignored.causes, func(rule rules.Rule) string { return ignoredBecause[rule] })
+	return found(finding.FSGroupIgnored, severity, writers[0].Name, e.instead(s, ignored), "fsGroup has no effect on volume %s%s, %s: %s.",
+		v.Name, caveat, result, strings.Join(slices.DeleteFunc(causes, func(cause string) bool { return cause == "" }), ", and "))
+}
+
+// otherAccess says what else than fsGroup opens the volume, if the objects show anything.
+func otherAccess(s subject, v *Volume) string {
+	switch b := &v.backings[0]; {
+	case b.provisioned && b.maker.OpenToAll:
+		return b.maker.Title + " opens each new volume to all users"
+	case b.volume.MountPermissions&0o2 != 0:
+		return "mountPermissions opens it to all users"
+	case b.pv != nil && b.pv.Annotations["pv.beta.kubernetes.io/gid"] != "":
+		return "the PV's gid annotation names the files' group"
+	case len(s.supplementalGroups()) > 0:
+		return "supplementalGroups holds the files' group"
+	}
+	return ""
+}
+
+// instead says what opens a volume on which the subject's fsGroup has no effect.
+func (e *explainer) instead(s subject, v *Volume) finding.Change {
+	b := &v.backings[0]
+	byDefault := v.Rule == ownership.PolicyNoFSType || v.Rule == ownership.PolicyShared || v.Rule == ownership.PolicyRWOP
+	const keeps = "Files that exist keep their owner and mode."
+	switch onlyFSType := slices.Equal(v.causes, []rules.Rule{ownership.PolicyNoFSType}); {
+	case onlyFSType && !b.isNFS() && (!b.maker.Known() || b.maker.Makes == provisioners.Disk):
+		return e.changeAttribute(s, v, func(b *backing) bool { return b.volume.FSType == "" }, finding.Change{
+			What: "Give the volume the fsType that it has on disk, such as ext4; in a class that is the parameter csi.storage.k8s.io/fstype.",
+			Risk: "The volume is then walked at every start, unless the pod has fsGroupChangePolicy: OnRootMismatch.",
+		})
+	case byDefault && (!b.maker.Known() || b.maker.Policy == storagev1.FileFSGroupPolicy):
+		change := finding.Change{
+			What: fmt.Sprintf("Set fsGroupPolicy: File on CSIDriver %s, and restart the pods.", b.driver),
+			Risk: fmt.Sprintf("All of the driver's volumes are then walked, in every namespace; explain -A --if-policy %s=File lists them.%s", b.driver, policyFixed(s)),
+		}
+		if e.Drivers[b.driver] != nil {
+			change.Command = e.kubectl("patch", "csidriver/"+b.driver, "-p", `{"spec":{"fsGroupPolicy":"File"}}`)
+		}
+		return change
+	case b.maker.Instead != "":
+		return finding.Change{What: b.maker.Instead, Risk: keeps}
+	}
+	return finding.Change{
+		What: fmt.Sprintf("Run chgrp %d and chmod 2775 on the volume's root, on the storage itself or in an init container that runs as root.", *s.settings.FSGroup),
+		Risk: keeps + " Under root_squash only the server can do it.",
+	}
+}
