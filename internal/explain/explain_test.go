@@ -114,8 +114,8 @@ func TestAModeWithoutItsZeroGetsAWarning(t *testing.T) {
 	for source, want := range map[string]string{
 		"secret: {defaultMode: 644}": `refuses mode 644.* write 0644 in YAML, or 420\.$`,
 		"projected: {sources: [{configMap: {items: [{path: a, mode: 755}]}}]}": `refuses mode 755.* 0755 in YAML, or 493\.$`,
-		"configMap: {defaultMode: 999}":                                        `refuses mode 999.* which is 0777\.$`,
-		"downwardAPI: {defaultMode: -1}":                                       `refuses mode -1.* which is 0777\.$`,
+		"configMap: {defaultMode: 999}":                                        `refuses mode 999.* which is 0777\. Write a mode from`,
+		"downwardAPI: {defaultMode: -1}":                                       `refuses mode -1.* which is 0777\. Write a mode from`,
 		"secret: {defaultMode: 400}":                                           `^Mode 400 is read as decimal, which is 0620.* 0400 in YAML, or 256\.$`,
 		"secret: {defaultMode: 420}":                                           "",
 		"secret: {defaultMode: 0400}":                                          "",
