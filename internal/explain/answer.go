@@ -42,6 +42,8 @@ type Pod struct {
 	Warnings  []string    `json:"warnings,omitempty"`
 
 	findings []finding.Finding
+	// proviso is what the absence of findings rests on.
+	proviso string
 	// source is the chart or kustomization that it comes from.
 	source string
 	// stray is one of the workload's pods that is exposed, though its template is not.

@@ -20,8 +20,12 @@ func (e *explainer) noAccess(s subject, v *Volume, diagnoses []Diagnosis) []find
 		for _, d := range diagnoses {
 			// A pod with another fsGroup is from before a change, and says nothing about this template.
 			if d.denied.volume == v.Name && d.denied.container == m.Name && ptr.Equal(d.denied.fsGroup, s.settings.FSGroup) {
-				return found(finding.NoAccess, finding.Error, m.Name, e.afterDenial(s, v, m, d.Evidence[0]),
+				crash := found(finding.NoAccess, finding.Error, m.Name, e.afterDenial(s, v, m, d.Evidence[0]),
 					"Container %s is denied access to volume %s, and crashes (%s).", m, v.Name, d.Evidence[0])
+				if v.lasts() {
+					return shownBy(closedDisk, crash)
+				}
+				return crash
 			}
 		}
 	}
@@ -104,24 +108,38 @@ func fileWords(item ownership.Item) string {
 
 // unwritable is for a volume whose root belongs to root when it is new, and that nothing opens.
 func (e *explainer) unwritable(s subject, v *Volume) []finding.Finding {
-	// A pod that names no user may get one from admission, and an fsGroup with it.
-	writers := slices.DeleteFunc(dependants(s.Spec, v.spec), func(m mounter) bool { return m.uid == nil })
+	writers := slices.DeleteFunc(dependants(s.Spec, v.spec), func(m mounter) bool { return !m.notRoot })
 	closed, caveat := v.where(Volume.startsClosed)
-	claims := e.mountedClaims(s.Workload, *v.spec)
-	switch b := &v.backings[0]; {
+	switch {
 	case closed == nil || len(writers) == 0:
 	case v.spec.HostPath != nil:
-		return found(finding.NoAccess, finding.Warning, writers[0].Name, finding.Change{
-			What: fmt.Sprintf("Give the directory to user %d, in an init container that runs as root or on each node beforehand.", *writers[0].uid),
+		return shownBy("fsgroup/claim/host-path", found(finding.NoAccess, finding.Warning, writers[0].Name, finding.Change{
+			What: "Give the directory to the container's user, in an init container that runs as root or on each node beforehand.",
 			Risk: "Whatever else uses the directory on the node is affected too.",
-		}, "Container %s cannot write to volume %s on a node where the kubelet makes the directory: it belongs to root, and fsGroup never changes a hostPath.", writers[0], v.Name)
-	// A claim that is not at hand may hold anything, and one that another workload mounts may be opened by that.
-	case s.settings.FSGroup != nil, b.absentClaim, len(claims) > 0 && len(e.others(s, claims[0])) > 0:
-	default:
-		return found(finding.NoAccess, finding.Warning, writers[0].Name, e.setGroup(s, v, writers[0]),
-			"Container %s cannot write to volume %s while the disk is new, since that belongs to root and the pod has no fsGroup%s.", writers[0], v.Name, caveat)
+		}, "Container %s cannot write to volume %s on a node where the kubelet makes the directory: it belongs to root, and fsGroup never changes a hostPath.", writers[0], v.Name))
+	case e.needsRoot(s, v):
+		// Where admission chooses the user, as on OpenShift, it chooses an fsGroup too.
+		if writers[0].uid == nil {
+			caveat = ", unless admission adds one" + caveat
+		}
+		return shownBy(closedDisk, found(finding.NoAccess, finding.Warning, writers[0].Name, e.setGroup(s, v, writers[0]),
+			"Container %s cannot write to volume %s while the disk is new, since that belongs to root and the pod has no fsGroup%s.", writers[0], v.Name, caveat))
 	}
 	return nil
+}
+
+// closedDisk is the case of a new volume that nothing opens.
+const closedDisk = "fsgroup/volume/csi-dynamic/no-fs-group"
+
+// needsRoot reports whether a container that may not be root writes to a new disk that nothing opens.
+// A claim that is not at hand may hold anything, and one that another workload mounts may be opened by that.
+func (e *explainer) needsRoot(s subject, v *Volume) bool {
+	if s.settings.FSGroup != nil || s.windows || v.spec.HostPath != nil || v.backings[0].absentClaim {
+		return false
+	}
+	closed, _ := v.where(Volume.startsClosed)
+	claims := e.mountedClaims(s.Workload, *v.spec)
+	return closed != nil && len(dependants(s.Spec, v.spec)) > 0 && (len(claims) == 0 || len(e.others(s, claims[0])) == 0)
 }
 
 // setGroup is for a subject without an fsGroup. Any number would do, since the containers join the group.

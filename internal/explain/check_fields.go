@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,8 +53,10 @@ func misplaced(s subject, key objects.IgnoredKey) []finding.Finding {
 		severity, fix = finding.Warning, finding.Change{What: fmt.Sprintf("Remove it: the pod's own fsGroup %d is the one that counts.", *s.settings.FSGroup), Risk: "None."}
 	}
 	return found(finding.MisplacedField, severity, key.Container, fix,
-		"Kubernetes has no field %s, so kubectl refuses the object, and a tool that does not validate drops the setting.", strings.Join(key.Path, "."))
+		"Kubernetes has no field %s, so kubectl refuses the object, and a tool that does not validate drops the setting.", index.ReplaceAllString(strings.Join(key.Path, "."), "[$1]"))
 }
+
+var index = regexp.MustCompile(`\.(\d+)\b`)
 
 // groupMeant is the value of a key that was meant as fsGroup.
 func groupMeant(key objects.IgnoredKey) (group int64, is bool) {
@@ -76,6 +79,9 @@ func decimalModes(v *Volume) (findings []finding.Finding) {
 		case slices.Contains([]int32{400, 440, 444, 500}, mode):
 			findings = append(findings, found(finding.MisplacedField, finding.Warning, "", fix, "Mode %d is read as decimal, which is %#o.", mode, mode)...)
 		}
+	}
+	for i := range findings {
+		findings[i].Case = finding.ModeWidened.Case
 	}
 	return findings
 }

@@ -25,9 +25,14 @@ func modeWidened(s subject, v *Volume, volumes []Volume) []finding.Finding {
 			if m.first || item.Token || item.Mode&0o77 != 0 {
 				continue
 			}
-			strict := strictFile.MatchString(strings.Join([]string{v.Name, m.mount.MountPath, item.Path}, " "))
+			names := strings.Join([]string{v.Name, m.mount.MountPath, item.Path}, " ")
+			strict := strictFile.MatchString(names)
 			// A closed mode on a ConfigMap is most often that of a script.
 			if !strict && (v.spec.ConfigMap != nil || v.spec.DownwardAPI != nil || item.Mode&0o100 != 0) {
+				continue
+			}
+			// Only the wider mode lets such a user read the file, so that is what was meant.
+			if !strict && m.notRoot && !strings.Contains(strings.ToLower(names), "key") {
 				continue
 			}
 			severity, result := finding.Warning, "and a program that insists on a private key, such as mongod, or ssh run as root, may refuse that"

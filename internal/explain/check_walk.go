@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,12 +31,16 @@ func (e *explainer) slowWalk(s subject, v *Volume, diagnoses []Diagnosis) []find
 	switch {
 	case !v.lasts() && !v.walking:
 	case byDriver != nil && (byDriver.walksAlways() || severity != ""):
-		return walk(e.driverWalkChanges(s, v)[0], "The driver changes every file of volume %s when it stages it on a node, %s.", v.Name, cost)
+		return shownBy("fsgroup/mount-group/applied", walk(e.driverWalkChanges(s, v)[0], "The driver changes every file of volume %s when it stages it on a node, %s.", v.Name, cost))
 	case v.walks() && undoesRoot(&v.backings[0]):
-		return walk(e.keepRoot(s, v), "The kubelet changes every file of volume %s at every start, even under OnRootMismatch, since mountPermissions resets the root to %s.",
-			v.Name, v.backings[0].volume.MountPermissions)
+		return shownBy("fsgroup/mount-permissions/0777", walk(e.keepRoot(s, v),
+			"The kubelet changes every file of volume %s at every start, even under OnRootMismatch, since mountPermissions resets the root to %s.",
+			v.Name, v.backings[0].volume.MountPermissions))
 	case always != nil:
-		return walk(skipWalk, "The kubelet changes every file of volume %s at every start, %s%s.", v.Name, cost, caveat)
+		if program := keepsFewFiles(s, v); program != "" && severity == "" {
+			severity, cost = finding.Info, "which is quick if they are few, as the image's name, "+program+", suggests"
+		}
+		return walk(skipKubeletsWalk(s, v), "The kubelet changes every file of volume %s at every start, %s%s.", v.Name, cost, caveat)
 	case v.Action == ownership.Unknown && v.usual == nil && s.settings.ChangePolicy != corev1.FSGroupChangeOnRootMismatch:
 		severity = finding.Info
 		return walk(skipWalk, "Volume %s may be walked at every start, and explain cannot tell: %s", v.Name, v.Why)
@@ -43,17 +48,49 @@ func (e *explainer) slowWalk(s subject, v *Volume, diagnoses []Diagnosis) []find
 	return nil
 }
 
-// ignoredBecause words the rules by which fsGroup passes a writable volume by.
-var ignoredBecause = map[rules.Rule]string{
-	ownership.UnmanagedVolume: "the kubelet never changes a hostPath or nfs volume",
-	ownership.PolicyNone:      "its driver's fsGroupPolicy is None",
-	ownership.PolicyNoFSType:  "its driver's fsGroupPolicy leaves out a volume without an fsType",
-	ownership.PolicyShared:    "its driver's fsGroupPolicy leaves out a volume that is only ReadWriteMany or ReadOnlyMany",
-	ownership.PolicyRWOP:      "its driver's fsGroupPolicy leaves out ReadWriteOncePod before Kubernetes " + ownership.PolicyRWOP.First.String(),
+// fewFiles matches the images of programs whose data is a handful of files, however much it is.
+var fewFiles = regexp.MustCompile(`(?:^|/)(redis|valkey|etcd|alertmanager)(?:-cluster|-sentinel|-photon)?(?:[:@][^/]*)?$`)
+
+// keepsFewFiles names such a program, if the first container that writes to the volume runs one.
+func keepsFewFiles(s subject, v *Volume) string {
+	writers := slices.DeleteFunc(writersOf(s.Spec, v.spec), func(m mounter) bool { return m.first })
+	if len(writers) > 0 {
+		if match := fewFiles.FindStringSubmatch(writers[0].Image); match != nil {
+			return match[1]
+		}
+	}
+	return ""
+}
+
+// skipKubeletsWalk warns of an init container that goes on walking the volume.
+func skipKubeletsWalk(s subject, v *Volume) finding.Change {
+	change := skipWalk
+	for _, m := range writersOf(s.Spec, v.spec) {
+		if command := ownWalk(m.Container); m.first && command != "" {
+			change.Risk += fmt.Sprintf(" Init container %s runs %s over a tree too, and this does not shorten that.", m.Name, command)
+			break
+		}
+	}
+	return change
+}
+
+// exemption is a rule by which fsGroup passes a writable volume by, in words and as a case.
+type exemption struct {
+	words, shownBy string
+	// ofDefaultPolicy is true if the words name a kind of volume that ReadWriteOnceWithFSType leaves out.
+	ofDefaultPolicy bool
+}
+
+var exemptions = map[rules.Rule]exemption{
+	ownership.UnmanagedVolume: {"the kubelet never changes a hostPath or nfs volume", "fsgroup/volume/host-path-pv", false},
+	ownership.PolicyNone:      {"its driver's fsGroupPolicy is None", "fsgroup/policy/none/fs-type/rwo", false},
+	ownership.PolicyNoFSType:  {"a volume without an fsType", "fsgroup/policy/rwo-with-fs-type/no-fs-type/rwo", true},
+	ownership.PolicyShared:    {"a volume that is only ReadWriteMany or ReadOnlyMany", "fsgroup/policy/rwo-with-fs-type/fs-type/rwx", true},
+	ownership.PolicyRWOP:      {"a ReadWriteOncePod volume before Kubernetes " + ownership.PolicyRWOP.First.String(), "fsgroup/policy/rwo-with-fs-type/fs-type/rwop", true},
 }
 
 func (v Volume) ignoresGroup() bool {
-	return v.Action == ownership.None && ignoredBecause[v.Rule] != ""
+	return v.Action == ownership.None && exemptions[v.Rule].words != ""
 }
 
 // fsGroupIgnored says nothing of a volume that only root writes to, or that an init container opens.
@@ -68,9 +105,14 @@ func (e *explainer) fsGroupIgnored(s subject, v *Volume) []finding.Finding {
 	if other := otherAccess(s, ignored); other != "" {
 		severity, result = finding.Info, "which is harmless as long as "+other
 	}
-	causes := lists.Map(ignored.causes, func(rule rules.Rule) string { return ignoredBecause[rule] })
-	return found(finding.FSGroupIgnored, severity, writers[0].Name, e.instead(s, ignored), "fsGroup has no effect on volume %s%s, %s: %s.",
-		v.Name, caveat, result, strings.Join(slices.DeleteFunc(causes, func(cause string) bool { return cause == "" }), ", and "))
+	exempt := exemptions[ignored.Rule]
+	cause := exempt.words
+	if exempt.ofDefaultPolicy {
+		kinds := lists.Map(ignored.causes, func(rule rules.Rule) string { return exemptions[rule].words })
+		cause = "its driver's fsGroupPolicy, ReadWriteOnceWithFSType, leaves out " + strings.Join(kinds, ", and also ")
+	}
+	return shownBy(exempt.shownBy, found(finding.FSGroupIgnored, severity, writers[0].Name, e.instead(s, ignored),
+		"fsGroup has no effect on volume %s%s, %s: %s.", v.Name, caveat, result, cause))
 }
 
 // otherAccess says what else than fsGroup opens the volume, if the objects show anything.
@@ -91,7 +133,6 @@ func otherAccess(s subject, v *Volume) string {
 // instead says what opens a volume on which the subject's fsGroup has no effect.
 func (e *explainer) instead(s subject, v *Volume) finding.Change {
 	b := &v.backings[0]
-	byDefault := v.Rule == ownership.PolicyNoFSType || v.Rule == ownership.PolicyShared || v.Rule == ownership.PolicyRWOP
 	const keeps = "Files that exist keep their owner and mode."
 	switch onlyFSType := slices.Equal(v.causes, []rules.Rule{ownership.PolicyNoFSType}); {
 	case onlyFSType && !b.isNFS() && (!b.maker.Known() || b.maker.Makes == provisioners.Disk):
@@ -99,7 +140,7 @@ func (e *explainer) instead(s subject, v *Volume) finding.Change {
 			What: "Give the volume the fsType that it has on disk, such as ext4; in a class that is the parameter csi.storage.k8s.io/fstype.",
 			Risk: "The volume is then walked at every start, unless the pod has fsGroupChangePolicy: OnRootMismatch.",
 		})
-	case byDefault && (!b.maker.Known() || b.maker.Policy == storagev1.FileFSGroupPolicy):
+	case exemptions[v.Rule].ofDefaultPolicy && (!b.maker.Known() || b.maker.Policy == storagev1.FileFSGroupPolicy):
 		change := finding.Change{
 			What: fmt.Sprintf("Set fsGroupPolicy: File on CSIDriver %s, and restart the pods.", b.driver),
 			Risk: fmt.Sprintf("All of the driver's volumes are then walked, in every namespace; explain -A --if-policy %s=File lists them.%s", b.driver, policyFixed(s)),

@@ -110,6 +110,8 @@ func (e *explainer) rollout(w *objects.Workload) string {
 		case strategy.Type == appsv1.OnDeleteStatefulSetStrategyType:
 		case strategy.RollingUpdate != nil && ptr.Deref(strategy.RollingUpdate.Partition, 0) > 0:
 			return "The edit replaces only the pods from the update's partition up, and reaches the rest when you lower it."
+		case o.Spec.PodManagementPolicy != appsv1.ParallelPodManagement && slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return !isReady(pod) }):
+			return replaces + " The update waits for each pod that is not ready, so delete one that never will be."
 		default:
 			return replaces
 		}

@@ -172,7 +172,7 @@ func (e *explainer) explain(w *objects.Workload) Pod {
 		return cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict))
 	})
 	e.redact(&pod)
-	pod.findings = e.check(s, &pod)
+	pod.findings, pod.proviso = e.check(s, &pod), e.proviso(s, pod.Volumes)
 	if w.Kind == objects.Pod || pod.exposed() {
 		return pod
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/internal/explain/dns"
 	"github.com/podproof/podproof/internal/explain/finding"
 	"github.com/podproof/podproof/internal/explain/objects"
@@ -23,8 +24,8 @@ func (e *explainer) check(s subject, pod *Pod) []finding.Finding {
 		v := &pod.Volumes[i]
 		ofVolume := decimalModes(v)
 		if !s.windows && len(mountersOf(s.Spec, v.Name)) > 0 {
-			ofVolume = slices.Concat(ofVolume, e.noAccess(s, v, pod.Diagnoses), e.slowWalk(s, v, pod.Diagnoses),
-				e.fsGroupIgnored(s, v), modeWidened(s, v, pod.Volumes), e.sharedVolume(s, v))
+			ofVolume = slices.Concat(ofVolume, e.noAccess(s, v, pod.Diagnoses), e.sharedVolume(s, v),
+				e.slowWalk(s, v, pod.Diagnoses), e.fsGroupIgnored(s, v), modeWidened(s, v, pod.Volumes))
 		}
 		for _, f := range ofVolume {
 			f.Volume, f.Path = v.Name, []string{"volumes", v.Name}
@@ -49,6 +50,32 @@ func (e *explainer) check(s subject, pod *Pod) []finding.Finding {
 // found starts the one finding of a check. An empty severity is the check's own.
 func found(check finding.Check, severity finding.Severity, container string, fix finding.Change, format string, args ...any) []finding.Finding {
 	return []finding.Finding{{Check: check, Severity: severity, Container: container, Fix: finding.Fix(fix), Message: fmt.Sprintf(format, args...)}}
+}
+
+// shownBy names a case that is nearer to the finding than its check's own.
+func shownBy(id string, findings []finding.Finding) []finding.Finding {
+	findings[0].Case = id
+	return findings
+}
+
+// proviso says what keeps a workload without findings from being sound for sure, as the end of its one line.
+func (e *explainer) proviso(s subject, volumes []Volume) string {
+	for _, v := range volumes {
+		for _, claim := range e.mountedClaims(s.Workload, *v.spec) {
+			if others := withGroups(e.others(s, claim)); len(others) > 0 {
+				return fmt.Sprintf("but it shares claim %s with %s", claim.Name, named(others))
+			}
+		}
+		switch {
+		case v.Action == ownership.Unknown && v.usual != nil:
+			return "if volume " + v.Name + " is on one of the usual classes"
+		case v.Action == ownership.Unknown:
+			return "as far as can be told: what becomes of volume " + v.Name + " is not known"
+		case e.needsRoot(s, &v) && !slices.ContainsFunc(s.Pods, isReady):
+			return "if its image starts as root: without fsGroup, no other user can write to a new disk for volume " + v.Name
+		}
+	}
+	return ""
 }
 
 // Silenced is a finding that an annotation accepts.

@@ -1,7 +1,11 @@
 package explain_test
 
 import (
+	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -35,6 +39,9 @@ func TestFindings(t *testing.T) {
 	always, sound, user := web("fsGroup: 2000", files), web(skipping, files), web("runAsUser: 1001", files)
 	disk, share := pv(rwo, "csi: {driver: ebs.csi.aws.com, fsType: ext4}"), csiPV(rwx, "")
 	reading := func(document string) string { return strings.Replace(document, "/data}", "/data, readOnly: true}", 1) }
+	running := func(image, document string) string {
+		return strings.Replace(document, "{name: app,", "{name: app, image: '"+image+"',", 1)
+	}
 	db := func(settings string) string { return deployment("db", secured(settings, files)) }
 	crashed := func(settings, message string) string {
 		return pod(in("web"), secured(settings, files), fmt.Sprintf("phase: Running, containerStatuses: [{name: app, state: {terminated: {exitCode: 1, message: %q}}}]", message))
@@ -59,10 +66,14 @@ func TestFindings(t *testing.T) {
 		{"a driver that always walks", "warning slow-walk", "The driver changes.*attribute fsGroupChangePolicy to OnRootMismatch", []string{sound, bound, drivenPV(blob, "protocol: nfs, fsGroupChangePolicy: Always")}},
 		{"one that walks once", "", "", []string{always, bound, drivenPV(blob, "protocol: nfs")}},
 		{"and holds a pod up", "error slow-walk", "fsGroupChangePolicy to None", []string{stuck, bound, drivenPV(blob, "protocol: nfs"), event(1, "FailedMount", `for volume "pv1" : code = Aborted`)}},
+		{"a program with few files", "info slow-walk", "the image's name, valkey, suggests", []string{running("r.test:5000/valkey:8@sha256:0", always), bound, disk}},
+		{"its namesake", "warning slow-walk", "takes minutes", []string{running("redis/shop:1", always), bound, disk}},
+		{"evidence outranks the name", "error slow-walk", "", []string{running("valkey", stuck), bound, disk, event(1, progress, walking)}},
+		{"a second walk", "warning slow-walk", "Init container open runs chown", []string{web("fsGroup: 2000", files, strings.Replace(chown, "chown,", "chown, -R,", 1)), bound, disk}},
 		{"a volume that starts empty", "", "", []string{web("fsGroup: 2000", "ephemeral: {volumeClaimTemplate: {spec: {}}}")}},
 		{"a driver's socket", "", "", []string{web("fsGroup: 2000", "csi: {driver: csi.spiffe.test}")}},
 
-		{"two causes", "warning fsgroup-ignored", `without an fsType, and .*only ReadWriteMany.*patch csidriver/disk.csi.test .*--if-policy`, []string{always, bound, share, defaultDriver}},
+		{"two causes", "warning fsgroup-ignored", `without an fsType, and also .*only ReadWriteMany.*patch csidriver/disk.csi.test .*--if-policy`, []string{always, bound, share, defaultDriver}},
 		{"no fsType", "warning fsgroup-ignored", `without an fsType\.\nGive the volume the fsType.*Retain`, []string{always, bound, csiPV(rwo, ""), defaultDriver}},
 		{"policy None", "warning fsgroup-ignored", "is None.*chgrp 2000", []string{always, bound, share, driver("fsGroupPolicy: None")}},
 		{"what works on EFS", "warning fsgroup-ignored", "access point", []string{always, bound, drivenPV("efs.csi.aws.com", "")}},
@@ -84,6 +95,7 @@ func TestFindings(t *testing.T) {
 		{"a subPath hides it", "", "", []string{strings.Replace(web("runAsUser: 5", "secret: {items: [{path: a}, {path: b, mode: 0400}]}"), "/data}", "/data, subPath: a}", 1)}},
 		{"a new disk", "warning no-access", "while the disk is new", []string{user, bound, disk}},
 		{"on the usual classes", "warning no-access", "and not on local-path", []string{user, claim("accessModes: [ReadWriteOnce]")}},
+		{"any user but root", "warning no-access", "unless admission adds one", []string{web("runAsNonRoot: true", files), bound, disk}},
 		{"a ready pod", "info no-access", "", []string{pod(in("web"), secured("runAsUser: 5", files), "phase: Running, conditions: [{type: Ready, status: 'True'}]"), bound, disk}},
 		{"an opened disk", "", "", []string{web("runAsUser: 1001", files, chown), bound, disk}},
 		{"a share may be open", "", "", []string{user, bound, nfsPV("")}},
@@ -92,7 +104,8 @@ func TestFindings(t *testing.T) {
 
 		{"root's key", "warning mode-widened", `0400 becomes 0440.*Remove fsGroup.*"fsGroup":null`, []string{web("fsGroup: 5, runAsUser: 0", "secret: {defaultMode: 0400}")}},
 		{"a key for ssh", "warning mode-widened", "file id_rsa .*install -m 0600", []string{web("fsGroup: 5, runAsUser: 5", "secret: {items: [{path: id_rsa, mode: 0600}]}")}},
-		{"the only way to read it", "info mode-widened", "read it at all", []string{web("fsGroup: 5, runAsUser: 5", "secret: {defaultMode: 0400}")}},
+		{"the only way to read a key", "info mode-widened", "read it at all", []string{web("fsGroup: 5, runAsUser: 5", "secret: {items: [{path: tls.key, mode: 0400}]}")}},
+		{"and any other secret", "", "", []string{web("fsGroup: 5, runAsUser: 5", "secret: {defaultMode: 0400}")}},
 		{"open on purpose", "", "", []string{web("fsGroup: 5", "secret: {defaultMode: 0440}")}},
 		{"a script", "", "", []string{web("fsGroup: 5", "configMap: {defaultMode: 0700}")}},
 		{"a key that is copied", "", "", []string{strings.Replace(web("fsGroup: 5", "secret: {defaultMode: 0400}"), "containers", "initContainers", 1)}},
@@ -105,7 +118,7 @@ func TestFindings(t *testing.T) {
 		{"a reader has no files", "", "", []string{sound, reading(db("runAsUser: 999")), bound, nfsPV("")}},
 		{"one group", "", "", []string{sound, db(skipping), bound, nfsPV("")}},
 
-		{"fsGroup in a container", "error misplaced-field", `containers.0.securityContext.fsGroup.*"fsGroup":7`, []string{deployment("web", "containers: [{name: app, securityContext: {fsGroup: 7}}]")}},
+		{"fsGroup in a container", "error misplaced-field", `containers\[0\].securityContext.fsGroup.*"fsGroup":7`, []string{deployment("web", "containers: [{name: app, securityContext: {fsGroup: 7}}]")}},
 		{"and in the pod too", "warning misplaced-field", "the pod's own fsGroup 2000", []string{deployment("web", grouped+", containers: [{securityContext: {fsGroup: 7}}]")}},
 		{"a container's key in the pod", "error misplaced-field", "of each container", []string{deployment("web", "securityContext: {readOnlyRootFilesystem: true}")}},
 		{"a misspelling", "error misplaced-field", "Write fsGroupChangePolicy", []string{deployment("web", "securityContext: {fsGroupChangepolicy: Always}")}},
@@ -138,7 +151,14 @@ func TestAClusterOutranksTheTableAndTheFlag(t *testing.T) {
 func TestASoundWorkloadGetsOneLine(t *testing.T) {
 	g, web := gomega.NewWithT(t), deployment("web", secured(skipping, files))
 	g.Expect(textOf(t, fromFiles(t, explain.Options{}, web, bound, nfsPV("")), false)).To(gomega.Equal("ok: deployment/web in shop\n"))
-	g.Expect(textOf(t, fromFiles(t, explain.Options{}, web), false)).To(gomega.MatchRegexp(`^ok: .* volume data is not known\n$`))
+	for proviso, documents := range map[string][]string{
+		"if volume data is on one of the usual classes":        {web},
+		"as far as can be told: .* volume data is not known":   {web, bound},
+		"if its image starts as root: .* disk for volume data": {deployment("web", secured("", files)), claim("storageClassName: gp3")},
+		`but it shares claim files with deployment/backup .*`:  {deployment("web", secured("", files)), deployment("backup", usual), bound, nfsPV("")},
+	} {
+		g.Expect(textOf(t, fromFiles(t, explain.Options{}, documents...), false)).To(gomega.MatchRegexp("(?m)^ok: deployment/web in shop, " + proviso + "$"))
+	}
 	g.Expect(textOf(t, fromFiles(t, exposedOnly, web), false)).To(gomega.Equal("0 findings in 1 workload.\n"))
 	g.Expect(textOf(t, fromFiles(t, explain.Options{}, pending(mounting, waiting("", ""))), false)).To(gomega.HavePrefix("pod web-0 in shop: not fsGroup (scheduling)"))
 }
@@ -176,4 +196,34 @@ func TestAnUpgradeShowsOnlyWhatChanges(t *testing.T) {
 	}
 	answer := fromFiles(t, toFile, deployment("web", usual), bound)
 	g.Expect(textOf(t, answer, false)).To(gomega.MatchRegexp(`(?s)^0 volumes would.*0 new findings.*no volume is known to be of driver disk.csi.test.*1 volume could not be compared`))
+}
+
+func TestAStatefulSetWaitsForAPodThatIsNotReady(t *testing.T) {
+	for policy, waits := range map[string]bool{"OrderedReady": true, "Parallel": false} {
+		answer := fromFiles(t, explain.Options{}, workload("StatefulSet", "", "podManagementPolicy: "+policy),
+			pod(in("web-0")+ownedBy("StatefulSet", "web"), usual, "phase: Running"), bound, nfsPV(""))
+		gomega.NewWithT(t).Expect(strings.Contains(answer.Findings[0].Fix.Risk, "not ready")).To(gomega.Equal(waits), policy)
+	}
+}
+
+// The ids are read from the source, so that one on a path which no other test takes is checked too.
+func TestEveryCaseThatAFindingNamesExists(t *testing.T) {
+	g := gomega.NewWithT(t)
+	list, err := os.ReadFile("../../docs/case-list.md")
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	var ids []string
+	for _, pattern := range []string{"*.go", "dns/*.go", "finding/*.go"} {
+		sources, _ := filepath.Glob(pattern)
+		for _, source := range sources {
+			text, err := os.ReadFile(source)
+			g.Expect(err).NotTo(gomega.HaveOccurred())
+			for _, match := range regexp.MustCompile(`"((?:fsgroup|dns)/[a-z0-9/-]+)"`).FindAllSubmatch(text, -1) {
+				ids = append(ids, string(match[1]))
+			}
+		}
+	}
+	g.Expect(ids).To(gomega.ContainElements(lists.Map(finding.Checks, func(c finding.Check) string { return c.Case })))
+	for _, id := range ids {
+		g.Expect(bytes.Contains(list, []byte("| `"+id+"` |"))).To(gomega.BeTrue(), "the suite has no case %s", id)
+	}
 }

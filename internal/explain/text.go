@@ -11,7 +11,6 @@ import (
 
 	"github.com/podproof/podproof/framework/inert"
 	"github.com/podproof/podproof/framework/lists"
-	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/internal/explain/finding"
 	"github.com/podproof/podproof/internal/explain/objects"
 )
@@ -95,7 +94,10 @@ func (p page) finding(f finding.Finding) {
 	if f.File != "" {
 		heading += fmt.Sprintf(", at %s:%d", f.File, f.Line)
 	}
-	p.line("%s%s", heading, from(f.Source))
+	if f.Source != f.File {
+		heading += from(f.Source)
+	}
+	p.line("%s", heading)
 	for _, line := range inert.Wrap(f.Message, width+10) {
 		p.line("    %s", line)
 	}
@@ -137,8 +139,8 @@ func (p page) workloads(a *Answer) {
 	}
 	for _, pod := range sound {
 		line := "ok: " + pod.title() + from(pod.source)
-		if at := slices.IndexFunc(pod.Volumes, func(v Volume) bool { return v.Action == ownership.Unknown }); at >= 0 {
-			line += fmt.Sprintf(", as far as can be told: what becomes of volume %s is not known", pod.Volumes[at].Name)
+		if pod.proviso != "" {
+			line += ", " + pod.proviso
 		}
 		p.line("%s", line)
 	}

@@ -2,7 +2,6 @@ package dns
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -43,8 +42,6 @@ const (
 )
 
 func TestFindings(t *testing.T) {
-	cases, err := os.ReadFile("../../../docs/case-list.md")
-	gomega.NewWithT(t).Expect(err).NotTo(gomega.HaveOccurred())
 	long := "dnsConfig: {searches: [" + strings.Repeat("a.", 100) + "test]}"
 	for _, c := range []struct {
 		spec, want, says, fix string
@@ -102,7 +99,6 @@ func TestFindings(t *testing.T) {
 			g.Expect(f.Message).To(gomega.ContainSubstring(c.says))
 			g.Expect(f.Fix.What).To(gomega.ContainSubstring(c.fix))
 			g.Expect(f.Message + f.Fix.What + f.Fix.Patch).NotTo(gomega.ContainSubstring("hunter2"))
-			g.Expect(f.Case == "" || strings.Contains(string(cases), "`"+f.Case+"`")).To(gomega.BeTrue(), "the suite has no case %s", f.Case)
 			if c.patched {
 				before, err := yaml.YAMLToJSON([]byte(c.spec))
 				g.Expect(err).NotTo(gomega.HaveOccurred())
