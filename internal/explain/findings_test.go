@@ -101,6 +101,8 @@ func TestFindings(t *testing.T) {
 		{"a share may be open", "", "", []string{user, bound, nfsPV("")}},
 		{"so may a claim that is not at hand", "", "", []string{user}},
 		{"a directory that the kubelet makes", "warning no-access", "never changes a hostPath", []string{web("fsGroup: 5, runAsUser: 5", "hostPath: {type: DirectoryOrCreate}")}},
+		{"which is root's to write", "", "", []string{strings.Replace(web("runAsUser: 5", "hostPath: {type: DirectoryOrCreate}"),
+			"containers: [", "containers: [{name: agent, securityContext: {runAsUser: 0}, volumeMounts: [{name: data}]}, ", 1)}},
 
 		{"root's key", "warning mode-widened", `0400 becomes 0440.*Remove fsGroup.*"fsGroup":null`, []string{web("fsGroup: 5, runAsUser: 0", "secret: {defaultMode: 0400}")}},
 		{"a key for ssh", "warning mode-widened", "file id_rsa .*install -m 0600", []string{web("fsGroup: 5, runAsUser: 5", "secret: {items: [{path: id_rsa, mode: 0600}]}")}},

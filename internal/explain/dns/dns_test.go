@@ -119,6 +119,8 @@ func TestWhatIsHarmlessGetsNoFinding(t *testing.T) {
 		spec(onHost, debian, env("NO_PROXY", "localhost, kubernetes.default.svc")),
 		spec(onHost, debian, "command: [kube-apiserver, '--service-account-issuer=https://kubernetes.default.svc.cluster.local']"),
 		spec(onHost, debian, "args: [--tls-san, db.shop.svc, --config=/etc/db.shop, db, settings.default]"),
+		spec(onHost, debian, "args: ['--serving-dns-names=web,web.shop.svc']"),
+		spec(onHost, debian, env("INJECTED_URL", "http://db.shop.svc")),
 		spec(onHost+"\nhostAliases: [{ip: 10.0.0.1, hostnames: [db]}]", debian, env("A", "db:1")),
 
 		spec(ndots(2), debian, env("A", "db.shop.svc")),

@@ -28,8 +28,8 @@ var (
 	setting = regexp.MustCompile(`^([\w.-]+)=(.*)$`)
 	// hostKey is a setting whose value is a host, though it has no scheme and no port.
 	hostKey = regexp.MustCompile(`(?i)(host|[_.-]hostname|server|addr|address|endpoint|url|uri)s?$`)
-	// notLookedUp is a setting that only compares or announces a name, such as the API server's --service-account-issuer.
-	notLookedUp = regexp.MustCompile(`(?i)no_?proxy|issuer|audience|advertis|announce|allow|origin|domain|suffix|cert|server.?name|` +
+	// notLookedUp is a setting that only compares, announces or hands on a name, such as the API server's --service-account-issuer.
+	notLookedUp = regexp.MustCompile(`(?i)no_?proxy|issuer|audience|advertis|announce|allow|origin|domain|suffix|cert|server.?name|dns.?names|inject|` +
 		`(^|[_.-])(sans?|sni|cn|self|virtual|public|external)([_.-]|$)`)
 )
 

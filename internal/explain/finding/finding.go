@@ -56,15 +56,21 @@ type Finding struct {
 }
 
 // Sorted orders the findings, and makes one of those that several overlays have from their base.
+// Each namespace that an overlay sets keeps its own.
 func Sorted(findings []Finding) []Finding {
 	sorted := []Finding{}
 	for _, alike := range lists.GroupBy(findings, func(f Finding) string {
-		return fmt.Sprint(f.File, f.Line, f.Subject(), f.Volume, f.Container, f.Message)
+		return fmt.Sprintln(f.File, f.Line, f.Workload, f.Volume, f.Container, f.Message)
 	}) {
-		if len(alike) > 1 {
-			alike[0].Source = ""
+		namespaces := lists.GroupBy(alike, func(f Finding) string { return f.Namespace })
+		for _, same := range namespaces {
+			if len(same) > 1 {
+				same[0].Source = ""
+			}
+			if same[0].Namespace != "" || len(namespaces) == 1 {
+				sorted = append(sorted, same[0])
+			}
 		}
-		sorted = append(sorted, alike[0])
 	}
 	slices.SortStableFunc(sorted, func(a, b Finding) int {
 		return cmp.Or(a.Severity.Compare(b.Severity), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Subject(), b.Subject()))
