@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ import (
 	"helm.sh/helm/v4/pkg/engine"
 	"helm.sh/helm/v4/pkg/strvals"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/podproof/podproof/framework/input/document"
 )
@@ -39,6 +41,9 @@ type Options struct {
 	Install bool
 }
 
+// Customized reports whether the options say anything that only a chart can use.
+func (o Options) Customized() bool { return len(o.ValuesFiles)+len(o.Set) > 0 || o.Release != "" }
+
 // Is reports whether the path is a chart's folder, its Chart.yaml, or a packaged chart.
 func Is(path string) bool {
 	_, err := os.Stat(filepath.Join(path, File))
@@ -55,6 +60,11 @@ type Renderer struct {
 // NewRenderer reads the values. The limits hold for their files, and for what each template gives.
 func NewRenderer(options Options, limits document.Limits) (Renderer, error) {
 	r := Renderer{options, map[string]any{}, limits}
+	if options.Release != "" {
+		if err := chartutil.ValidateReleaseName(options.Release); err != nil {
+			return r, fmt.Errorf("%.70q cannot be the name of a release; use up to 53 small letters, digits and dashes", options.Release)
+		}
+	}
 	for _, path := range options.ValuesFiles {
 		file, err := document.Load(path, os.Stdin, limits)
 		if err != nil {
@@ -74,12 +84,15 @@ func NewRenderer(options Options, limits document.Limits) (Renderer, error) {
 	return r, nil
 }
 
+// separator is a --- that a template has joined to the next line. Helm splits there, though YAML would not.
+var separator = regexp.MustCompile(`(?m)^---[ \t]*(\S)`)
+
 // Render gives the chart's objects, but for its tests. Each node has the path of its template, and a line there.
 func (r Renderer) Render(ctx context.Context, source string) ([]document.Node, error) {
 	if filepath.Base(source) == File {
 		source = filepath.Dir(source)
 	}
-	chart, err := loader.Load(source)
+	chart, err := load(source)
 	var rendered map[string]string
 	if err == nil {
 		rendered, err = r.execute(ctx, chart, source)
@@ -99,7 +112,7 @@ func (r Renderer) Render(ctx context.Context, source string) ([]document.Node, e
 			continue
 		}
 		file := filepath.Join(source, strings.TrimPrefix(name, chart.Name()))
-		documents, err := document.Parse(file+", as rendered", []byte(rendered[name]), r.limits)
+		documents, err := document.Parse(file+", as rendered", separator.ReplaceAll([]byte(rendered[name]), []byte("---\n$1")), r.limits)
 		if err != nil {
 			return nil, err
 		}
@@ -119,16 +132,12 @@ func (r Renderer) execute(ctx context.Context, chart *helm.Chart, source string)
 	if missing := missingDependencies(chart); len(missing) > 0 {
 		return nil, fmt.Errorf("its charts folder lacks %s, and podproof downloads nothing; run `helm dependency build %s`", strings.Join(missing, ", "), source)
 	}
-	capabilities := common.DefaultCapabilities.Copy()
-	if v := r.Kubernetes; v != nil {
-		kubernetes, err := common.ParseKubeVersion(fmt.Sprintf("v%d.%d.%d", v.Major(), v.Minor(), v.Patch()))
-		if err != nil {
-			return nil, err
-		}
-		if wanted := chart.Metadata.KubeVersion; r.Install && wanted != "" && !chartutil.IsCompatibleRange(wanted, kubernetes.String()) {
-			return nil, fmt.Errorf("it is for Kubernetes %s, not %s", wanted, kubernetes)
-		}
-		capabilities.KubeVersion = *kubernetes
+	capabilities, err := r.capabilities()
+	if err != nil {
+		return nil, err
+	}
+	if wanted, given := chart.Metadata.KubeVersion, capabilities.KubeVersion.String(); r.Install && r.Kubernetes != nil && wanted != "" && !chartutil.IsCompatibleRange(wanted, given) {
+		return nil, fmt.Errorf("it is for Kubernetes %s, not %s", wanted, given)
 	}
 	release := common.ReleaseOptions{Name: cmp.Or(r.Release, chart.Name()), Namespace: cmp.Or(r.Namespace, "default"), Revision: 1, IsInstall: true}
 	// A schema may refer to others by URL, which Helm would fetch.
@@ -140,18 +149,27 @@ func (r Renderer) execute(ctx context.Context, chart *helm.Chart, source string)
 	return engine.Engine{}.RenderWithContext(ctx, chart, top)
 }
 
-// missingDependencies names those that the values leave switched on, and that are not vendored.
-func missingDependencies(chart *helm.Chart) (missing []string) {
-	for _, wanted := range chart.Metadata.Dependencies {
-		if !slices.ContainsFunc(chart.Dependencies(), func(present *helm.Chart) bool { return present.Name() == wanted.Name }) {
-			missing = append(missing, wanted.Name)
+// capabilities are those of a cluster with default settings, which also lists its kinds, and serves no alpha or beta API.
+func (o Options) capabilities() (*common.Capabilities, error) {
+	capabilities := common.DefaultCapabilities.Copy()
+	capabilities.APIVersions = nil
+	for kind := range scheme.Scheme.AllKnownTypes() {
+		if stable.MatchString(kind.Version) {
+			capabilities.APIVersions = append(capabilities.APIVersions, kind.GroupVersion().String(), kind.GroupVersion().String()+"/"+kind.Kind)
 		}
 	}
-	for _, present := range chart.Dependencies() {
-		missing = append(missing, missingDependencies(present)...)
+	capabilities.APIVersions = slices.Compact(slices.Sorted(slices.Values(capabilities.APIVersions)))
+	if v := o.Kubernetes; v != nil {
+		kubernetes, err := common.ParseKubeVersion(fmt.Sprintf("v%d.%d.%d", v.Major(), v.Minor(), v.Patch()))
+		if err != nil {
+			return nil, err
+		}
+		capabilities.KubeVersion = *kubernetes
 	}
-	return missing
+	return capabilities, nil
 }
+
+var stable = regexp.MustCompile(`^v\d+$`)
 
 // templatesOf gives the text of each template, by the name that the engine gives it.
 func templatesOf(chart *helm.Chart) map[string]string {

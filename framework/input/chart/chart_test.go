@@ -76,6 +76,29 @@ func TestNodesHaveTheLinesOfTheirTemplate(t *testing.T) {
 	}
 }
 
+func TestAChartMayLeanOnHelmsHabits(t *testing.T) {
+	g := gomega.NewWithT(t)
+	t.Chdir(t.TempDir())
+	for path, text := range map[string]string{
+		"lib/Chart.yaml":          "{apiVersion: v2, name: lib, version: 1.0.0, type: library}",
+		"lib/templates/_name.tpl": `{{ define "name" }}shared{{ end }}`,
+		"app/Chart.yaml":          "{apiVersion: v2, name: app, version: 1.0.0, dependencies: [{name: lib, version: 1.x, repository: 'file://../lib'}]}",
+		"app/templates/all.yaml": `metadata: {name: {{ include "name" . }} }
+{{- range list "policy/v1" "policy/v1/PodDisruptionBudget" "policy/v1beta1" }}
+---
+{{- if $.Capabilities.APIVersions.Has . -}}
+metadata: {name: {{ . }} }
+{{- end }}
+{{- end }}`,
+		"loop/Chart.yaml": "{apiVersion: v2, name: loop, version: 1.0.0, dependencies: [{name: loop, repository: 'file://.'}]}",
+	} {
+		g.Expect(os.MkdirAll(filepath.Dir(path), 0o755)).To(gomega.Succeed())
+		g.Expect(os.WriteFile(path, []byte(text), 0o644)).To(gomega.Succeed())
+	}
+	g.Expect(names(t, "app", Options{})).To(gomega.HaveExactElements("shared", "policy/v1", "policy/v1/PodDisruptionBudget"))
+	g.Expect(names(t, "loop", Options{})).Error().To(gomega.MatchError(gomega.HaveSuffix("loop depends on itself")))
+}
+
 func TestFaultsSayWhatToDo(t *testing.T) {
 	for want, options := range map[string]Options{
 		"lacks db, and podproof downloads nothing; run `helm dependency build testdata/shop`": {Set: []string{"db.enabled=true"}},
@@ -83,7 +106,8 @@ func TestFaultsSayWhatToDo(t *testing.T) {
 		"nowhere.yaml: no such file":              {ValuesFiles: []string{"nowhere.yaml"}},
 		"these are no values for a chart":         {ValuesFiles: []string{shop + "/templates/NOTES.txt"}},
 		"give security":                           {Set: []string{"security=null"}},
-		"web.yaml, as rendered:":                  {Release: "a: b", Set: []string{"cache.enabled=false"}},
+		"web.yaml, as rendered:":                  {Namespace: "a: b"},
+		"cannot be the name of a release":         {Release: "A b"},
 		"is for Kubernetes >=1.30.0, not v1.29.0": {Install: true, Kubernetes: version.MustParseGeneric("1.29")},
 	} {
 		gomega.NewWithT(t).Expect(render(t, shop, options)).Error().To(gomega.MatchError(gomega.ContainSubstring(want)))
