@@ -41,9 +41,7 @@ func addExplainFlags(flags *pflag.FlagSet) *explainFlags {
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default $KUBECONFIG, or ~/.kube/config)")
 	flags.StringVar(&f.context, "context", "", "the `NAME` of its context")
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "read the file, chart, kustomization or folder at this `PATH` in place of a cluster, - for standard input; repeatable")
-	flags.StringArrayVar(&f.chart.ValuesFiles, "values", nil, "a `FILE` of values for the charts; repeatable")
-	flags.StringArrayVar(&f.chart.Set, "set", nil, "a value for the charts, as `KEY=VALUE`; repeatable")
-	flags.StringVar(&f.chart.Release, "release", "", "the `NAME` of the charts' release (default the chart's)")
+	addChartFlags(flags, &f.chart)
 	flags.Func("provisioner", "the `NAME` of the provisioner, or of one of its usual classes, for claims whose class is not at hand", f.setClass)
 	flags.Func("kubelet-version", "the `VERSION` of the nodes, such as 1.34 (default that of the Node objects)", setVersion(&f.options.Kubelet))
 	flags.StringSliceVar(&f.options.MountGroup, "mount-group", nil, "a CSI `DRIVER` that has VOLUME_MOUNT_GROUP; repeatable")
@@ -55,6 +53,12 @@ func addExplainFlags(flags *pflag.FlagSet) *explainFlags {
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "add the reasoning on each volume")
 	flags.VarP(oneOf(&f.output, formatText, formatJSON, formatSARIF), "output", "o", "format of the standard output")
 	return f
+}
+
+func addChartFlags(flags *pflag.FlagSet, options *chart.Options) {
+	flags.StringArrayVar(&options.ValuesFiles, "values", nil, "a `FILE` of values for the charts; repeatable")
+	flags.StringArrayVar(&options.Set, "set", nil, "a value for the charts, as `KEY=VALUE`; repeatable")
+	flags.StringVar(&options.Release, "release", "", "the `NAME` of the charts' release (default the chart's)")
 }
 
 func setVersion(to **version.Version) func(string) error {
@@ -109,7 +113,7 @@ func (f *explainFlags) complete(args []string) (err error) {
 		return errors.New("-A covers every workload in every namespace, so it takes no name and no -n")
 	case fromFiles && cmp.Or(f.kubeconfig, f.context) != "":
 		return errors.New("-f reads no cluster, so it takes no --kubeconfig and no --context")
-	case !fromFiles && len(f.chart.ValuesFiles)+len(f.chart.Set)+len(f.chart.Release) > 0:
+	case !fromFiles && f.chart.Customized():
 		return errors.New("--values, --set and --release are for a chart, which -f names")
 	case stdin >= 0 && slices.Contains(paths[stdin+1:], document.Stdin):
 		return errors.New("standard input can be read only once")

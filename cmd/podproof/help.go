@@ -12,7 +12,7 @@ import (
 var runFlagGroups = []struct{ title, starts string }{
 	{"Choose the cases", "suite focus label-filter cases"},
 	{"Get the results, and gate on them", "out output strict baseline timing-threshold dry-run"},
-	{"Test a storage driver", "storage-class driver install values set load-image max-volumes volumes-per-pod keep-failed"},
+	{"Test a storage driver", "storage-class driver install values set release load-image max-volumes volumes-per-pod keep-failed"},
 	{"Shape the kind cluster", "k8s kind-config keep reuse emulated-node csi-driver lab-fault"},
 	{"Choose the images", "image registry"},
 	{"Use a cluster of your own", "kubeconfig context in-cluster namespace node-selector toleration pull-secret privileged"},

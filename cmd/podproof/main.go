@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 
 	"github.com/go-logr/logr"
@@ -25,6 +26,8 @@ import (
 func main() {
 	// The client library logs every watch and stream that a teardown cuts off.
 	klog.SetLogger(logr.Discard())
+	// Helm's library logs each symlink that it follows, and quotes the text of charts unguarded.
+	log.SetOutput(io.Discard)
 	os.Exit(execute(context.Background(), suites.All, os.Args[1:], os.Stdout, os.Stderr))
 }
 

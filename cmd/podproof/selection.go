@@ -70,6 +70,7 @@ func refuseIdleFlags(flags *pflag.FlagSet, existing, driver bool) error {
 	}{
 		{!existing, "namespace node-selector toleration pull-secret privileged", "a cluster of your own; name one with --kubeconfig, --context or --in-cluster"},
 		{existing, "k8s k8s-binaries kind-config keep reuse install load-image", "a kind cluster that podproof creates, and a cluster of your own is named"},
+		{!flags.Changed("install"), "values set release release-namespace", "a Helm chart; name one with --install"},
 		{!driver, "max-volumes volumes-per-pod keep-failed load-image", "a driver under test; name one with --storage-class, --driver or --install"},
 		{existing && !driver, "cases", "podproof's own cluster, or a driver under test; --storage-class names one"},
 		{existing || driver, "ladder-class csi-driver", ownDrivers},

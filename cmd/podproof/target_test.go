@@ -59,6 +59,8 @@ func TestAVendorsBadInputExitsWith2AndCreatesNothing(t *testing.T) {
 		"run --driver typo.yaml":                                   "mountGroup",
 		"run --driver known.yaml":                                  "fsgroup/class/policy",
 		"run --driver size.yaml":                                   "pass --storage-class",
+		"run --storage-class c --values size.yaml":                 "--values is for a Helm chart",
+		"run --install classes.yml --release-namespace csi":        "--install names none",
 		"run --install classes.yml":                                "one of: a, b",
 		"run --install classes.yml --load-image size.yaml":         "size.yaml: it is not a tar archive",
 		"cleanup --namespace n":                                    "name one with --kubeconfig",

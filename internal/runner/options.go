@@ -42,6 +42,9 @@ func (o *Options) Complete() (err error) {
 	if len(o.Versions) > 0 {
 		o.Kubernetes = o.Versions[0]
 	}
+	if dir := os.Getenv(childVariable); dir != "" {
+		o.Kubernetes = filepath.Base(dir)
+	}
 	o.OutDir = cmp.Or(o.OutDir, filepath.Join("results", "runs", fmt.Sprintf("%s-%d", time.Now().Format("20060102-150405"), os.Getpid())))
 	// A Job has no home to keep a cache in, and needs none.
 	if o.CacheDir, err = cache.Dir(); o.Existing != nil {

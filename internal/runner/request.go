@@ -11,10 +11,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/inert"
 	"github.com/podproof/podproof/framework/input/casefile"
+	"github.com/podproof/podproof/framework/input/chart"
 	"github.com/podproof/podproof/framework/input/document"
 	"github.com/podproof/podproof/framework/input/driverfile"
 	"github.com/podproof/podproof/framework/lists"
@@ -39,6 +41,8 @@ type Request struct {
 	Subject             storage.Subject
 	DriverFile          string
 	Manifests, Archives []string
+	// Chart applies to each chart among the Manifests.
+	Chart chart.Options
 
 	// Note is told what the files hold to no effect.
 	Note func(string)
@@ -62,7 +66,7 @@ func (r *Request) Suites() ([]cases.Suite, error) {
 
 // Plan selects from the cases that concern the cluster and the driver, and adds to the options what the request says of both.
 func (r *Request) Plan(ctx context.Context, o *Options) (*suites.Plan, error) {
-	if len(o.Versions) > 1 && slices.Contains(slices.Concat(r.CaseFiles, r.Manifests, []string{r.DriverFile}), document.Stdin) {
+	if len(o.Versions) > 1 && slices.Contains(slices.Concat(r.CaseFiles, r.Manifests, r.Chart.ValuesFiles, []string{r.DriverFile}), document.Stdin) {
 		return nil, errors.New("each version of --k8s reads its input anew, so name a file in place of -")
 	}
 	file, err := r.readDriver(ctx, o)
@@ -131,7 +135,9 @@ func (r *Request) readDriver(ctx context.Context, o *Options) (file driverfile.D
 	}
 	var installed []string
 	if len(r.Manifests)+len(r.Archives) > 0 {
-		if o.Install, err = install.Read(ctx, r.Manifests, r.Archives); err != nil {
+		// Without --k8s there is no version, and a chart is rendered for the newest.
+		r.Chart.Kubernetes, _ = version.ParseGeneric(o.Kubernetes)
+		if o.Install, err = install.Read(ctx, r.Manifests, r.Archives, r.Chart); err != nil {
 			return file, err
 		}
 		installed = o.Install.Classes()

@@ -29,6 +29,7 @@ import (
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/input/chart"
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/internal/testbed"
 	"github.com/podproof/podproof/internal/testbed/images"
@@ -174,7 +175,7 @@ func (l *vendorLab) save(t *testing.T, name string, list ...images.Image) string
 
 func (l *vendorLab) apply(t *testing.T, paths ...string) {
 	t.Helper()
-	if err := must(install.Read(t.Context(), paths, nil)).Apply(t.Context(), l.admin); err != nil {
+	if err := must(install.Read(t.Context(), paths, nil, chart.Options{})).Apply(t.Context(), l.admin); err != nil {
 		t.Fatal(err)
 	}
 }

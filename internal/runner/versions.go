@@ -26,7 +26,7 @@ const childVariable = "PODPROOF_INTERNAL_VERSION_DIR"
 // For several versions it runs this process's command line again for each, with stderr for its progress.
 func RunVersions(ctx context.Context, options Options, plan *suites.Plan, stderr io.Writer, show func([]*results.Run) error) (int, error) {
 	if dir := os.Getenv(childVariable); dir != "" {
-		options.OutDir, options.Kubernetes, options.Versions = dir, filepath.Base(dir), nil
+		options.OutDir, options.Versions = dir, nil
 		ctx, show = untilParentEnds(ctx), func([]*results.Run) error { return nil }
 	}
 	if len(options.Versions) > 1 {

@@ -4,6 +4,7 @@ package install
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,7 +12,9 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/podproof/podproof/framework/input/chart"
 	"github.com/podproof/podproof/framework/input/document"
 	"github.com/podproof/podproof/framework/input/kustomization"
 	"github.com/podproof/podproof/internal/testbed/images"
@@ -27,13 +30,30 @@ type Driver struct {
 	Archives []string
 }
 
-// Read reads manifests, folders of them and kustomizations, and checks the archives. Every error is a fault in one of them.
-func Read(ctx context.Context, paths, archives []string) (*Driver, error) {
+// Read reads manifests, folders of them, kustomizations and charts, and checks the archives. Every error is a fault in one of them.
+func Read(ctx context.Context, paths, archives []string, release chart.Options) (*Driver, error) {
 	d := &Driver{Archives: archives}
+	release.Install = true
+	charts, err := chart.NewRenderer(release, limits)
+	switch namespace := release.Namespace; {
+	case err != nil:
+		return nil, err
+	case (release.Customized() || namespace != "") && !slices.ContainsFunc(paths, chart.Is):
+		return nil, errors.New("values and a release are for a Helm chart, and --install names none")
+	case namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0:
+		return nil, fmt.Errorf("%.70q cannot be the name of a namespace", namespace)
+	case namespace != "":
+		// It comes first, so that a manifest's own Namespace, with its labels, replaces it.
+		d.objects = []*unstructured.Unstructured{{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": namespace}}}}
+	}
 	for _, path := range paths {
 		before := len(d.objects)
-		documents, err := documentsAt(path)
-		if err := cmp.Or(err, d.add(documents)); err != nil {
+		if chart.Is(path) {
+			err = d.addChart(ctx, charts, path)
+		} else {
+			err = d.addManifests(path)
+		}
+		if err != nil {
 			return nil, err
 		}
 		if len(d.objects) == before {
@@ -46,6 +66,24 @@ func Read(ctx context.Context, paths, archives []string) (*Driver, error) {
 		}
 	}
 	return d, nil
+}
+
+// addChart gives the release's namespace to each object that names none. The API server drops it from a kind that has none.
+func (d *Driver) addChart(ctx context.Context, charts chart.Renderer, path string) error {
+	before := len(d.objects)
+	documents, err := charts.Render(ctx, path)
+	if err := cmp.Or(err, d.add(documents)); err != nil {
+		return err
+	}
+	for _, object := range d.objects[before:] {
+		object.SetNamespace(cmp.Or(object.GetNamespace(), charts.Namespace))
+	}
+	return nil
+}
+
+func (d *Driver) addManifests(path string) error {
+	documents, err := documentsAt(path)
+	return cmp.Or(err, d.add(documents))
 }
 
 func documentsAt(path string) ([]document.Node, error) {
@@ -92,7 +130,7 @@ func (d *Driver) add(documents []document.Node) error {
 		case hasItems && strings.HasSuffix(object.GetKind(), "List"):
 			err = d.add(items.Items())
 		case object.GetAPIVersion() == "" || object.GetKind() == "" || object.GetName() == "":
-			err = doc.Errorf("this is no Kubernetes object, which has apiVersion, kind and metadata.name; render a Helm chart with `helm template` first")
+			err = doc.Errorf("this is no Kubernetes object, which has apiVersion, kind and metadata.name")
 		default:
 			preferLoadedImages(object)
 			d.objects = append(d.objects, object)

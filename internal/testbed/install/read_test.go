@@ -1,13 +1,19 @@
 package install
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/podproof/podproof/framework/input/chart"
+	"github.com/podproof/podproof/framework/lists"
 )
 
 const (
@@ -19,7 +25,8 @@ func folder(t *testing.T, files map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
+		path := filepath.Join(dir, name)
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -36,13 +43,44 @@ func TestManifestsAreReadInEachForm(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := gomega.NewWithT(t)
-			driver, err := Read(t.Context(), paths, nil)
+			driver, err := Read(t.Context(), paths, nil, chart.Options{})
 			g.Expect(err).NotTo(gomega.HaveOccurred())
 			g.Expect(driver.Classes()).To(gomega.Equal([]string{"fast"}))
 			g.Expect(driver.objects).To(gomega.HaveLen(2))
 			g.Expect(driver.objects[1].MarshalJSON()).To(gomega.ContainSubstring(`"imagePullPolicy":"IfNotPresent"`))
 		})
 	}
+}
+
+func TestAChartIsInstalledWithItsCRDsInItsNamespace(t *testing.T) {
+	g := gomega.NewWithT(t)
+	dir := folder(t, map[string]string{
+		"chart/Chart.yaml":            "{apiVersion: v2, name: disk, version: 1.0.0}",
+		"chart/values.yaml":           "{class: false, account: plain}",
+		"chart/crds/pool.yaml":        "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: pools.disk.test}}",
+		"chart/templates/class.yaml":  "{{ if .Values.class }}\n" + class + "{{ end }}",
+		"chart/templates/node.yaml":   daemonSet,
+		"chart/templates/rights.yaml": "{apiVersion: v1, kind: ServiceAccount, metadata: {name: '{{ .Release.Name }}-{{ .Release.Namespace }}-{{ .Values.account }}', namespace: kube-system}}",
+		"chart/templates/remove.yaml": "{apiVersion: batch/v1, kind: Job, metadata: {name: wipe, annotations: {helm.sh/hook: pre-delete}}}",
+		"values.yaml":                 "class: true",
+		"secret.yaml":                 "{apiVersion: v1, kind: Secret, metadata: {name: key}}",
+	})
+	paths := []string{filepath.Join(dir, "chart"), filepath.Join(dir, "secret.yaml")}
+	placed := func(release chart.Options) []string {
+		driver, err := Read(t.Context(), paths, nil, release)
+		g.Expect(err).NotTo(gomega.HaveOccurred())
+		return lists.Map(driver.objects, func(object *unstructured.Unstructured) string {
+			if slices.Contains([]string{"Namespace", "CustomResourceDefinition", "StorageClass"}, object.GetKind()) {
+				return object.GetName()
+			}
+			return inCluster(object).GetNamespace() + "/" + object.GetName()
+		})
+	}
+	g.Expect(placed(chart.Options{})).To(gomega.HaveExactElements("pools.disk.test", "default/node", "kube-system/disk-default-plain", "default/key"))
+	g.Expect(placed(chart.Options{ValuesFiles: []string{filepath.Join(dir, "values.yaml")}, Set: []string{"account=set"}, Release: "a", Namespace: "csi"})).
+		To(gomega.HaveExactElements("csi", "pools.disk.test", "fast", "csi/node", "kube-system/a-csi-set", "default/key"))
+	g.Expect(Read(t.Context(), paths, nil, chart.Options{Namespace: "A"})).Error().To(gomega.MatchError(gomega.ContainSubstring("name of a namespace")))
+	g.Expect(Read(t.Context(), paths[1:], nil, chart.Options{Set: []string{"a=b"}})).Error().To(gomega.MatchError(gomega.HaveSuffix("--install names none")))
 }
 
 func TestBadManifestsAndArchivesAreRefused(t *testing.T) {
@@ -52,9 +90,9 @@ func TestBadManifestsAndArchivesAreRefused(t *testing.T) {
 		"values.yaml": "values.yaml:6: this is no Kubernetes object", "list.yaml": "no Kubernetes object",
 		"joined.yaml": "is a --- missing", "empty.yaml": "holds no Kubernetes object", "missing.yaml": "no such file", "kustomization.yaml": "build the kustomization",
 	} {
-		g.Expect(Read(t.Context(), []string{filepath.Join(dir, file)}, nil)).Error().To(gomega.MatchError(gomega.ContainSubstring(want)))
+		g.Expect(Read(t.Context(), []string{filepath.Join(dir, file)}, nil, chart.Options{})).Error().To(gomega.MatchError(gomega.ContainSubstring(want)))
 	}
-	g.Expect(Read(t.Context(), nil, []string{filepath.Join(dir, "images.tar")})).Error().To(gomega.MatchError(gomega.ContainSubstring("not a tar archive")))
+	g.Expect(Read(t.Context(), nil, []string{filepath.Join(dir, "images.tar")}, chart.Options{})).Error().To(gomega.MatchError(gomega.ContainSubstring("not a tar archive")))
 }
 
 func TestAKustomizationsFilesAreHeldToTheLimits(t *testing.T) {
@@ -68,11 +106,11 @@ func TestAKustomizationsFilesAreHeldToTheLimits(t *testing.T) {
 		"the file itself": {"kustomization.yaml": "x: {" + aliases + "}"},
 		"an inline patch": {"kustomization.yaml": "resources: [a.yaml]\npatches: [{patch: '{kind: X, apiVersion: v1, metadata: {name: a}, " + aliases + "}'}]", "a.yaml": class},
 	} {
-		gomega.NewWithT(t).Expect(Read(t.Context(), []string{folder(t, files)}, nil)).Error().
+		gomega.NewWithT(t).Expect(Read(t.Context(), []string{folder(t, files)}, nil, chart.Options{})).Error().
 			To(gomega.MatchError(gomega.MatchRegexp(`\.yaml:\d+: it expands to more than the limit`)), name)
 	}
 	generated := folder(t, map[string]string{"kustomization.yaml": "configMapGenerator: [{name: a, files: [blob]}]", "blob": "\x00\xff: ["})
-	gomega.NewWithT(t).Expect(Read(t.Context(), []string{generated}, nil)).Error().NotTo(gomega.HaveOccurred(), "a file that is no YAML")
+	gomega.NewWithT(t).Expect(Read(t.Context(), []string{generated}, nil, chart.Options{})).Error().NotTo(gomega.HaveOccurred(), "a file that is no YAML")
 	script := folder(t, map[string]string{"kustomization.yaml": "configMapGenerator: [{name: a, literals: ['run=ls * && true', 'b={a: &a 1, b: *a}']}]"})
-	gomega.NewWithT(t).Expect(Read(t.Context(), []string{script}, nil)).Error().NotTo(gomega.HaveOccurred(), "strings that only look like aliases")
+	gomega.NewWithT(t).Expect(Read(t.Context(), []string{script}, nil, chart.Options{})).Error().NotTo(gomega.HaveOccurred(), "strings that only look like aliases")
 }
