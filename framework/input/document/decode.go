@@ -27,7 +27,7 @@ func Strict[T any](node Node) (T, error) {
 }
 
 func decode[T any](node Node, asWritten reflect.Type) (value T, dropped []error, err error) {
-	var whole jsonWriter
+	whole := jsonWriter{out: make([]byte, 0, 8<<10)}
 	whole.write(node, asWritten)
 	unknown, err := kubejson.UnmarshalStrict(whole.out, &value, kubejson.DisallowUnknownFields)
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"regexp"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -20,9 +19,10 @@ type dump struct {
 	// from and to bound the items in the file's text.
 	from, to int
 	items    []item
-	parse    func(item) (*yaml.Node, error)
+	parse    func(File, item) (*yaml.Node, error)
 }
 
+// item has a lean copy of its text, with the same lines, so that the file's own can be freed.
 type item struct {
 	text string
 	line int
@@ -31,6 +31,7 @@ type item struct {
 const (
 	smallestDump = 1 << 20
 	itemsAtOnce  = 16
+	nodesAtOnce  = 64
 )
 
 // Each visits the documents of a file of Kubernetes objects. A dump comes as many Lists of a few items each.
@@ -42,7 +43,10 @@ func (f File) Each(visit func(Node) error) error {
 	lines := strings.Repeat("\n", strings.Count(f.Text[d.from:d.to], "\n"))
 	tops, err := f.parse(f.Text[:d.from] + lines + f.Text[d.to:])
 	if err == nil && d.items != nil {
-		err, tops = d.each(tops[0], visit), tops[1:]
+		// The collector would let garbage grow as large as the text before it looked again.
+		f.Text = ""
+		runtime.GC()
+		err, tops = d.each(f, tops[0], visit), tops[1:]
 	}
 	for i := 0; err == nil && i < len(tops); i++ {
 		err = visit(tops[i])
@@ -50,16 +54,15 @@ func (f File) Each(visit func(Node) error) error {
 	return err
 }
 
-func (d dump) each(list Node, visit func(Node) error) error {
-	// The text is most of the heap, and the collector would let garbage grow as large.
-	defer debug.SetGCPercent(debug.SetGCPercent(30))
+func (d dump) each(f File, list Node, visit func(Node) error) error {
 	var batches []func() ([]*yaml.Node, error)
 	for items := range slices.Chunk(d.items, itemsAtOnce) {
 		batches = append(batches, sync.OnceValues(func() (nodes []*yaml.Node, err error) {
 			nodes = make([]*yaml.Node, len(items))
 			for i := 0; err == nil && i < len(items); i++ {
-				nodes[i], err = d.parse(items[i])
+				nodes[i], err = d.parse(f, items[i])
 			}
+			clear(items)
 			return nodes, err
 		}))
 	}
@@ -102,17 +105,22 @@ func (f File) dump() (dump, error) {
 }
 
 func (f File) cutJSON(from int) (dump, error) {
-	d, line := dump{from: from, to: from, parse: f.jsonItem}, 1+strings.Count(f.Text[:from], "\n")
+	d, line := dump{from: from, to: from, parse: File.jsonItem}, 1+strings.Count(f.Text[:from], "\n")
 	bracket := from - 1
 	decoder := jsontext.NewDecoder(strings.NewReader(f.Text[bracket:]), jsontext.AllowDuplicateNames(true))
 	_, err := decoder.ReadToken()
+	var lean []byte
 	for counted := from; err == nil && decoder.PeekKind() != ']'; {
 		var value jsontext.Value
 		if value, err = decoder.ReadValue(); err == nil {
 			d.to = bracket + int(decoder.InputOffset())
 			start := d.to - len(value)
 			line, counted = line+strings.Count(f.Text[counted:start], "\n"), start
-			d.items = append(d.items, item{f.Text[start:d.to], line})
+			lean = lean[:0]
+			for text := range bytes.Lines(value) {
+				lean = append(lean, bytes.TrimLeft(text, " ")...)
+			}
+			d.items = append(d.items, item{string(lean), line})
 		}
 	}
 	if syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err); isSyntax {
@@ -124,7 +132,7 @@ func (f File) cutJSON(from int) (dump, error) {
 // jsonItem gives the nodes that YAML's parser would, in a tenth of the time.
 func (f File) jsonItem(it item) (*yaml.Node, error) {
 	decoder := jsontext.NewDecoder(bytes.NewBufferString(it.text), jsontext.AllowDuplicateNames(true))
-	open := []*yaml.Node{{}}
+	open, spare := []*yaml.Node{{}}, []yaml.Node(nil)
 	for line, counted := it.line, 0; len(open) > 1 || open[0].Content == nil; {
 		token, err := decoder.ReadToken()
 		if err != nil {
@@ -136,10 +144,14 @@ func (f File) jsonItem(it item) (*yaml.Node, error) {
 			open = open[:len(open)-1]
 			continue
 		}
-		node := &yaml.Node{Kind: yaml.ScalarNode, Value: token.String(), Line: line}
+		if len(spare) == 0 {
+			spare = make([]yaml.Node, nodesAtOnce)
+		}
+		node := &spare[0]
+		node.Kind, node.Value, node.Line, spare = yaml.ScalarNode, token.String(), line, spare[1:]
 		switch kind {
 		case '{':
-			node.Kind, node.Value, open = yaml.MappingNode, "", append(open, node)
+			node.Kind, node.Value, node.Content, open = yaml.MappingNode, "", make([]*yaml.Node, 0, 8), append(open, node)
 		case '[':
 			node.Kind, node.Value, open = yaml.SequenceNode, "", append(open, node)
 		case '"':
@@ -166,33 +178,37 @@ func (f File) jsonItem(it item) (*yaml.Node, error) {
 }
 
 func (f File) cutYAML(from int) dump {
-	d, number, start := dump{from: from, to: from, parse: f.yamlItem}, strings.Count(f.Text[:from], "\n"), from
+	d, number := dump{from: from, to: from, parse: File.yamlItem}, strings.Count(f.Text[:from], "\n")
+	var lean []byte
+	managed := false
+	finish := func() {
+		if len(d.items) > 0 {
+			d.items[len(d.items)-1].text, lean = string(lean), lean[:0]
+		}
+	}
 	for line := range strings.Lines(f.Text[from:]) {
 		if number++; strings.HasPrefix(line, "- ") {
-			d.items, start = append(d.items, item{line: number}), d.to
+			finish()
+			d.items = append(d.items, item{line: number})
 		} else if !strings.ContainsAny(line[:1], " #\r\n") {
 			break
 		}
 		d.to += len(line)
-		d.items[len(d.items)-1].text = f.Text[start:d.to]
-	}
-	return d
-}
-
-func (f File) yamlItem(it item) (*yaml.Node, error) {
-	var kept strings.Builder
-	managed := false
-	for line := range strings.Lines(it.text) {
 		managed = strings.TrimRight(line, "\r\n") == "    managedFields:" || managed && (strings.HasPrefix(line, "     ") || strings.HasPrefix(line, "    - "))
 		if managed {
 			line = "\n"
 		}
-		kept.WriteString(line)
+		lean = append(lean, line...)
 	}
-	tops, err := f.parse(kept.String())
+	finish()
+	return d
+}
+
+func (f File) yamlItem(it item) (*yaml.Node, error) {
+	tops, err := f.parse(it.text)
 	if err != nil {
 		// Parsed where it stands, it gives the error its line.
-		_, err = f.parse(strings.Repeat("\n", it.line-1) + kept.String())
+		_, err = f.parse(strings.Repeat("\n", it.line-1) + it.text)
 		return nil, err
 	}
 	moveDown(tops[0].Node, it.line-1)

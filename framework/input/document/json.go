@@ -24,33 +24,59 @@ type jsonWriter struct {
 func (w *jsonWriter) write(node Node, t reflect.Type) {
 	switch node.Kind {
 	case yaml.MappingNode:
-		last := map[string]*yaml.Node{}
-		for key, value := range node.Pairs() {
-			if earlier := last[key.Value]; earlier != nil && !equal(earlier, value.Node) {
-				w.replaced = append(w.replaced, key.Errorf("%s is given twice; the other value is on line %d", plain(key.Value), earlier.Line))
-			}
-			last[key.Value] = value.Node
-		}
 		w.out = append(w.out, '{')
-		for key := range node.Pairs() {
-			if value := last[key.Value]; value != nil {
-				last[key.Value] = nil
-				w.out = append(appendText(w.out, key.Value), ':')
-				w.write(Node{value, node.File}, inside(t, key.Value))
-				w.out = append(w.out, ',')
-			}
+		pairs := node.Content
+		if mayRepeat(pairs) {
+			pairs = w.lastOfEach(node)
+		}
+		for i := 0; i+1 < len(pairs); i += 2 {
+			w.out = append(appendText(w.out, pairs[i].Value), ':')
+			w.write(Node{pairs[i+1], node.File}, inside(t, pairs[i].Value))
+			w.out = append(w.out, ',')
 		}
 		w.out = append(bytes.TrimSuffix(w.out, []byte(",")), '}')
 	case yaml.SequenceNode:
 		w.out = append(w.out, '[')
-		for _, item := range node.Items() {
-			w.write(item, inside(t, ""))
+		for _, item := range node.Content {
+			w.write(Node{item, node.File}, inside(t, ""))
 			w.out = append(w.out, ',')
 		}
 		w.out = append(bytes.TrimSuffix(w.out, []byte(",")), ']')
 	default:
 		w.out = appendScalar(w.out, node, pointee(t))
 	}
+}
+
+// mayRepeat spares the usual mapping, which is short and repeats no key, the cost of a map.
+func mayRepeat(pairs []*yaml.Node) bool {
+	if len(pairs) > 64 {
+		return true
+	}
+	for i := 2; i < len(pairs); i += 2 {
+		for j := 0; j < i; j += 2 {
+			if pairs[i].Value == pairs[j].Value {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// lastOfEach gives each of a mapping's keys once, followed by its last value.
+func (w *jsonWriter) lastOfEach(mapping Node) (pairs []*yaml.Node) {
+	valueAt := map[string]int{}
+	for key, value := range mapping.Pairs() {
+		at, again := valueAt[key.Value]
+		if !again {
+			valueAt[key.Value], pairs = len(pairs)+1, append(pairs, key.Node, value.Node)
+			continue
+		}
+		if !equal(pairs[at], value.Node) {
+			w.replaced = append(w.replaced, key.Errorf("%s is given twice; the other value is on line %d", plain(key.Value), pairs[at].Line))
+		}
+		pairs[at] = value.Node
+	}
+	return pairs
 }
 
 func equal(a, b *yaml.Node) bool {

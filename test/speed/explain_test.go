@@ -1,4 +1,5 @@
-package objects_test
+// Package speed holds the benchmarks that measure the built command.
+package speed
 
 import (
 	"bufio"
@@ -10,60 +11,68 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kuberuntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
-
-	"github.com/podproof/podproof/internal/explain"
-	"github.com/podproof/podproof/internal/explain/objects"
 )
 
-// BenchmarkPods is `explain -A -o json` on pods of real size. Ten pods share a claim, and one of them is pending.
-// Memory is the most that the process has taken, so run one at a time: -bench Pods/json/10000$.
-func BenchmarkPods(b *testing.B) {
+// BenchmarkExplain runs `explain -A -o json` on pods of real size. Ten pods share a claim, and one of them is pending.
+// Their ReplicaSets are missing, so each pod gets an answer and a finding of its own.
+func BenchmarkExplain(b *testing.B) {
+	program := filepath.Join(b.TempDir(), "podproof")
+	out, err := exec.CommandContext(b.Context(), "go", "build", "-o", program, "../../cmd/podproof").CombinedOutput()
+	gomega.NewWithT(b).Expect(err).NotTo(gomega.HaveOccurred(), string(out))
 	for _, from := range []struct {
 		name    string
-		prepare func(b *testing.B, pods int) func() (*objects.Set, error)
+		prepare func(b *testing.B, pods int) (flag string)
 	}{{"json", jsonDump}, {"yaml", yamlDump}, {"cluster", cluster}} {
 		for _, pods := range []int{1_000, 10_000} {
 			b.Run(fmt.Sprintf("%s/%d", from.name, pods), func(b *testing.B) {
-				g, read := gomega.NewWithT(b), from.prepare(b, pods)
-				before := cpuTime(g)
+				g, flag := gomega.NewWithT(b), from.prepare(b, pods)
+				var seconds float64
+				var peak int64
 				for b.Loop() {
-					set, err := read()
-					g.Expect(err).NotTo(gomega.HaveOccurred())
-					g.Expect(len(set.Workloads)).To(gomega.Equal(pods))
-					g.Expect(set.Notes).To(gomega.BeEmpty())
-					answer, err := explain.Explain([]*objects.Set{set}, explain.Options{ExposedOnly: true})
-					g.Expect(err).NotTo(gomega.HaveOccurred())
-					g.Expect(json.NewEncoder(io.Discard).Encode(answer)).To(gomega.Succeed())
+					var walks counter
+					var stderr strings.Builder
+					command := exec.CommandContext(b.Context(), program, "explain", "-A", "-o", "json", flag)
+					command.Stdout, command.Stderr = &walks, &stderr
+					g.Expect(command.Run()).To(gomega.Succeed(), stderr.String())
+					g.Expect(walks.count).To(gomega.Equal(pods))
+					seconds += (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()
+					peak = max(peak, command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 				}
-				var memory runtime.MemStats
-				runtime.ReadMemStats(&memory)
-				b.ReportMetric(float64(memory.Sys>>20), "MiB")
-				b.ReportMetric((cpuTime(g)-before).Seconds()/float64(b.N), "CPU-s/op")
+				b.ReportMetric(seconds/float64(b.N), "CPU-s/op")
+				// Linux counts in KiB.
+				b.ReportMetric(float64(peak>>10), "peak-MiB")
 			})
 		}
 	}
 }
 
-func cpuTime(g gomega.Gomega) time.Duration {
-	var usage syscall.Rusage
-	g.Expect(syscall.Getrusage(syscall.RUSAGE_SELF, &usage)).To(gomega.Succeed())
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+// counter counts the findings of a walk, and keeps no output: a child's peak memory starts at its parent's.
+type counter struct {
+	count int
+	line  []byte
+}
+
+func (c *counter) Write(p []byte) (int, error) {
+	for part := range bytes.Lines(p) {
+		if c.line = append(c.line, part...); bytes.HasSuffix(part, []byte("\n")) {
+			c.count, c.line = c.count+bytes.Count(c.line, []byte(`"check": "slow-walk"`)), c.line[:0]
+		}
+	}
+	return len(p), nil
 }
 
 // samples gives the objects of testdata/crowd.yaml, whose first is a pod, as a function encodes them.
@@ -81,6 +90,9 @@ func samples(b *testing.B, encode func(asJSON []byte) string) (encoded []string)
 		}
 		asJSON, err := json.Marshal(object)
 		g.Expect(err).NotTo(gomega.HaveOccurred())
+		if encoded == nil {
+			b.Logf("a pod has %d bytes of JSON", len(asJSON))
+		}
 		encoded = append(encoded, encode(asJSON))
 	}
 	return encoded
@@ -116,15 +128,15 @@ func crowd(samples []string, pods int, yield func(object string)) {
 	}
 }
 
-func jsonDump(b *testing.B, pods int) func() (*objects.Set, error) {
-	return dump(b, pods, "{\n    \"apiVersion\": \"v1\",\n    \"items\": [\n", ",\n", "\n    ],\n    \"kind\": \"List\"\n}\n", func(object []byte) string {
-		indented := bytes.NewBufferString("        ")
-		gomega.NewWithT(b).Expect(json.Indent(indented, object, "        ", "    ")).To(gomega.Succeed())
+func jsonDump(b *testing.B, pods int) string {
+	return dump(b, pods, "{\n \"apiVersion\": \"v1\",\n \"items\": [\n", ",\n", "\n ],\n \"kind\": \"List\"\n}\n", func(object []byte) string {
+		indented := bytes.NewBufferString("    ")
+		gomega.NewWithT(b).Expect(json.Indent(indented, object, "    ", " ")).To(gomega.Succeed())
 		return indented.String()
 	})
 }
 
-func yamlDump(b *testing.B, pods int) func() (*objects.Set, error) {
+func yamlDump(b *testing.B, pods int) string {
 	return dump(b, pods, "apiVersion: v1\nitems:\n", "", "kind: List\n", func(object []byte) string {
 		item, err := yaml.JSONToYAML(fmt.Appendf(nil, "[%s]", object))
 		gomega.NewWithT(b).Expect(err).NotTo(gomega.HaveOccurred())
@@ -132,7 +144,7 @@ func yamlDump(b *testing.B, pods int) func() (*objects.Set, error) {
 	})
 }
 
-func dump(b *testing.B, pods int, head, between, tail string, encode func([]byte) string) func() (*objects.Set, error) {
+func dump(b *testing.B, pods int, head, between, tail string, encode func([]byte) string) string {
 	g := gomega.NewWithT(b)
 	file, err := os.Create(filepath.Join(b.TempDir(), "dump"))
 	g.Expect(err).NotTo(gomega.HaveOccurred())
@@ -146,14 +158,11 @@ func dump(b *testing.B, pods int, head, between, tail string, encode func([]byte
 	g.Expect(out.Flush()).To(gomega.Succeed())
 	size, _ := file.Seek(0, io.SeekCurrent)
 	b.Logf("the dump has %d MB", size/1e6)
-	return func() (*objects.Set, error) {
-		sets, err := objects.FromFiles(b.Context(), []string{file.Name()}, nil, objects.FileOptions{})
-		return cmp.Or(sets...), err
-	}
+	return "--filename=" + file.Name()
 }
 
 // cluster serves pages of protobuf from files, so that the server's own work and memory hardly count.
-func cluster(b *testing.B, pods int) func() (*objects.Set, error) {
+func cluster(b *testing.B, pods int) string {
 	g, dir := gomega.NewWithT(b), b.TempDir()
 	protobuf, _ := kuberuntime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), kuberuntime.ContentTypeProtobuf)
 	save := func(name string, list kuberuntime.Object) {
@@ -199,7 +208,8 @@ func cluster(b *testing.B, pods int) func() (*objects.Set, error) {
 		http.ServeFile(w, r, name)
 	}))
 	b.Cleanup(server.Close)
-	return func() (*objects.Set, error) {
-		return objects.FromCluster(b.Context(), &rest.Config{Host: server.URL}, "", nil)
-	}
+	kubeconfig := filepath.Join(b.TempDir(), "config")
+	g.Expect(os.WriteFile(kubeconfig, fmt.Appendf(nil,
+		"{clusters: [{name: a, cluster: {server: %q}}], contexts: [{name: a, context: {cluster: a}}], current-context: a}", server.URL), 0o600)).To(gomega.Succeed())
+	return "--kubeconfig=" + kubeconfig
 }

@@ -6,7 +6,7 @@ metadata:
   generateName: app-xAPP-7c9d8f6b54-
   namespace: shop
   uid: 3f6c1c0e-5a0b-4d53-9a67-xPOD
-  resourceVersion: "48213xPOD"
+  resourceVersion: "4821307"
   creationTimestamp: "2026-03-02T09:14:07Z"
   labels: {app.kubernetes.io/name: app-xAPP, app.kubernetes.io/instance: shop, app.kubernetes.io/version: 2.14.1, pod-template-hash: 7c9d8f6b54}
   annotations: {checksum/config: 9b74c9897bac770ffc029102a200c5de2a1f3c8e5d7b6a4f0e9d8c7b6a5f4e3d, prometheus.io/scrape: "true", prometheus.io/port: "9090"}
@@ -22,6 +22,10 @@ spec:
     env:
     - {name: DB_HOST, value: db.shop.svc.cluster.local}
     - {name: LOG_LEVEL, value: info}
+    - {name: CACHE_URL, value: "redis://cache.shop.svc.cluster.local:6379/0"}
+    - {name: OTEL_RESOURCE_ATTRIBUTES, value: "service.namespace=shop,service.version=2.14.1,deployment.environment=production"}
+    - {name: JAVA_TOOL_OPTIONS, value: "-XX:MaxRAMPercentage=75 -XX:+ExitOnOutOfMemoryError -Djava.io.tmpdir=/data/tmp"}
+    - {name: POD_IP, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}}
     - {name: POD_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}}
     - {name: DB_PASSWORD, valueFrom: {secretKeyRef: {name: db, key: password}}}
     ports: [{name: http, containerPort: 8080, protocol: TCP}]
