@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,8 @@ to start, say whether fsGroup is the cause. It only reads: a cluster, or files, 
 		if err := f.complete(args); err != nil {
 			return err
 		}
+		// A large cluster's objects stay until the answer is written, and by default garbage may grow as large as they.
+		defer debug.SetGCPercent(debug.SetGCPercent(50))
 		estimates, unfitted, err := f.estimates()
 		if err != nil {
 			return err
@@ -51,7 +54,7 @@ to start, say whether fsGroup is the cause. It only reads: a cluster, or files, 
 			return errors.Join(faulty, err)
 		}
 		answer.Estimates, answer.Notes, answer.Incomplete = estimates, append(answer.Notes, unfitted...), answer.Incomplete || faulty != nil
-		if err := f.write(command.OutOrStdout(), &answer); err != nil {
+		if err := f.write(command.OutOrStdout(), &answer, faulty); err != nil {
 			return broken(err)
 		}
 		return cmp.Or(faulty, f.verdict(&answer))
@@ -59,7 +62,7 @@ to start, say whether fsGroup is the cause. It only reads: a cluster, or files, 
 	return command
 }
 
-func (f *explainFlags) write(out io.Writer, answer *explain.Answer) error {
+func (f *explainFlags) write(out io.Writer, answer *explain.Answer, faulty error) error {
 	switch f.output {
 	case formatJSON:
 		return report.WriteJSON(out, answer)
@@ -68,7 +71,7 @@ func (f *explainFlags) write(out io.Writer, answer *explain.Answer) error {
 		if err != nil {
 			return err
 		}
-		return report.WriteJSON(out, finding.SARIF(answer.Findings, answer.Notes, version.String(), here))
+		return report.WriteJSON(out, finding.SARIF(answer.Findings, answer.Notes, faulty, version.String(), here))
 	default:
 		return answer.Write(out, f.verbose)
 	}
@@ -107,6 +110,9 @@ func (f *explainFlags) estimates() (estimates []explain.Estimate, notes []string
 // read gathers the objects. For a cluster it also settles the namespace of a target, and the flags of printed commands.
 func (f *explainFlags) read(command *cobra.Command) ([]*objects.Set, error) {
 	if len(f.files) > 0 {
+		// kustomize prints a warning for each deprecated key of each base, names no file, and has no option to be quiet.
+		defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)
+		os.Stderr = nil
 		f.chart.Kubernetes = f.options.Kubelet
 		return objects.FromFiles(command.Context(), f.files, command.InOrStdin(), objects.FileOptions{Namespace: f.options.Namespace, Chart: f.chart})
 	}

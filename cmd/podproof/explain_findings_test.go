@@ -98,6 +98,12 @@ func TestSARIFNamesTheRuleAndTheLine(t *testing.T) {
 	g.Expect(result.Message.Text).To(gomega.HavePrefix("statefulset/{{0}}[a] (b): The kubelet"))
 	g.Expect([]byte(result.Locations[0].PhysicalLocation)).To(gomega.MatchJSON(`{"artifactLocation": {"uri": "my%20app/db.yaml"}, "region": {"startLine": 10}}`))
 
+	g.Expect(stdout).To(gomega.ContainSubstring(`"executionSuccessful": true`))
+
+	g.Expect(os.WriteFile("bad.yaml", []byte("kind: a: b"), 0o644)).To(gomega.Succeed())
+	_, stdout, _ = podproof(t, suites.All, "explain", "-f", ".", "-o", "sarif")
+	g.Expect(stdout).To(gomega.And(gomega.ContainSubstring(`"executionSuccessful": false`), gomega.ContainSubstring("bad.yaml:1: ")))
+
 	_, stdout, _ = podproof(t, suites.All, "explain", "-A", "-o", "sarif", "--kubeconfig", kubeconfigFor(t, clusterWith(t, true, ""), ""))
 	g.Expect(stdout).To(gomega.And(gomega.ContainSubstring(`"shop/deployment/web"`), gomega.Not(gomega.ContainSubstring("physicalLocation"))))
 }

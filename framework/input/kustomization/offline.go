@@ -1,7 +1,6 @@
 package kustomization
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -14,8 +13,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// ErrNotOffline marks a kustomization that may be sound, but takes the network or another program to build.
-var ErrNotOffline = errors.New("pipe in what `kubectl kustomize` prints")
+// pipeIn is the way out for a kustomization that may be sound, but takes the network or another program to build.
+const pipeIn = "pipe in what `kubectl kustomize` prints"
 
 var (
 	// loadedKeys are those whose values kustomize loads, in a kustomization and in the settings of its built-in plugins.
@@ -39,7 +38,7 @@ func (f *guardedFiles) checkLocal(path string, text []byte) error {
 		return nil
 	}
 	if len(k.HelmCharts)+len(k.HelmChartInflationGenerator) > 0 {
-		return fmt.Errorf("%s runs helm, which podproof does not; %w with --enable-helm", path, ErrNotOffline)
+		return fmt.Errorf("%s runs helm, which podproof does not; %s with --enable-helm", path, pipeIn)
 	}
 	if err := checkNames(path, keys, false); err != nil {
 		return err
@@ -56,7 +55,7 @@ func (f *guardedFiles) checkLocal(path string, text []byte) error {
 		}
 		for _, plugin := range plugins {
 			if plugin.GetApiVersion() != "builtin" {
-				return fmt.Errorf("%s runs the plugin %.70q, which podproof does not; %w", path, plugin.GetKind(), ErrNotOffline)
+				return fmt.Errorf("%s runs the plugin %.70q, which podproof does not; %s", path, plugin.GetKind(), pipeIn)
 			}
 			if keys, err = plugin.Map(); err == nil {
 				err = checkNames(path, keys, false)
@@ -96,7 +95,7 @@ func checkNames(path string, value any, loaded bool) (err error) {
 	switch value := value.(type) {
 	case string:
 		if loaded && remote.MatchString(value) {
-			return fmt.Errorf("%s names a remote file or repository, which is not fetched; %w", path, ErrNotOffline)
+			return fmt.Errorf("%s names a remote file or repository, which is not fetched; %s", path, pipeIn)
 		}
 	case []any:
 		for i := 0; err == nil && i < len(value); i++ {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/podproof/podproof/framework/input/document"
 	"github.com/podproof/podproof/framework/lists"
 )
 
@@ -75,16 +76,19 @@ type sarifLocation struct {
 
 var sarifLevels = map[Severity]string{Error: "error", Warning: "warning", Info: "note"}
 
-// SARIF gives the findings and the notes as one run. Files below the root are named from there, as code scanning wants.
-func SARIF(findings []Finding, notes []string, toolVersion, root string) SARIFLog {
-	run := sarifRun{Results: []sarifResult{}, Invocations: []sarifInvocation{{Successful: true, Notifications: lists.Map(notes, func(note string) sarifNotice {
-		return sarifNotice{"note", plainText(note)}
-	})}}}
+// SARIF gives the findings and the notes as one run, which failed if some files were faulty.
+// Files below the root are named from there, as code scanning wants.
+func SARIF(findings []Finding, notes []string, faulty error, toolVersion, root string) SARIFLog {
+	notices := lists.Map(notes, func(note string) sarifNotice { return sarifNotice{"note", plainText(note)} })
+	if faulty != nil {
+		notices = append(notices, sarifNotice{"error", plainText(faulty.Error())})
+	}
+	run := sarifRun{Results: []sarifResult{}, Invocations: []sarifInvocation{{faulty == nil, notices}}}
 	run.Tool.Driver.Name, run.Tool.Driver.Version, run.Tool.Driver.Rules = "podproof", toolVersion, lists.Map(Checks, ruleOf)
 	for _, f := range findings {
 		var location sarifLocation
 		location.Logical[0].Name = strings.TrimPrefix(f.Namespace+"/"+f.Workload, "/")
-		if f.File != "" {
+		if f.File != "" && f.File != document.Name(document.Stdin) {
 			location.Physical.Artifact.URI, location.Physical.Region.StartLine = uriOf(f.File, root), max(f.Line, 1)
 		}
 		// Whoever reads this edits the file. Only a command that further steps rely on is kept.

@@ -42,7 +42,7 @@ func (r *objectReader) readCustom(node document.Node, is typeMeta) error {
 				r.note(fmt.Errorf("%w, so %s was not judged", err, name))
 			}
 		}
-	case len(settings) > 0:
+	case custom && len(settings) > 0:
 		r.note(settings[0].Errorf("%s sets %.40s, and was not judged: explain does not know its pods; give it one of them", name, settings[0].Value))
 	case hasPods:
 		r.note(node.Errorf("%s was not judged: explain does not know its pods; give it one of them", name))

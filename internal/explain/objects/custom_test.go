@@ -54,7 +54,7 @@ objects:
 	_, template := set.ClaimsOf(w, &w.Spec.Volumes[0])
 	g.Expect(template.Name).To(gomega.Equal("claim-name"))
 	g.Expect(w.SpecPosition("volumes", "claim-name").Line).To(gomega.Equal(15))
-	g.Expect(set.Notes).To(gomega.ConsistOf(gomega.MatchRegexp(`:16: .*storage cannot be "size".* was not judged$`)))
+	g.Expect(set.Notes).To(gomega.ConsistOf(gomega.MatchRegexp(`:16: .*storage cannot be the text "size".* was not judged$`)))
 }
 
 func TestFieldsKnowTheirLinesAndWhyTheyAreIgnored(t *testing.T) {

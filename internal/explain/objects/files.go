@@ -46,7 +46,7 @@ func FromFiles(ctx context.Context, paths []string, stdin io.Reader, options Fil
 			return nil, err
 		}
 	}
-	if !r.sawChart && len(options.Chart.ValuesFiles)+len(options.Chart.Set)+len(options.Chart.Release) > 0 {
+	if !r.sawChart && options.Chart.Customized() {
 		return nil, errors.New("values and a release's name are for a Helm chart, and the files hold none")
 	}
 	whole, err := r.join(strings.Join(paths, ", "), parts)
@@ -73,6 +73,8 @@ type fileReader struct {
 	unknownKinds []string
 	// notObjects are the YAML and JSON files of other tools, and unread the other entries of folders.
 	notObjects, unread []string
+	// unbuilt says why each chart or kustomization was skipped.
+	unbuilt []string
 }
 
 func (r *fileReader) readPath(ctx context.Context, path string) (*part, error) {
@@ -119,7 +121,8 @@ func (r *fileReader) readFile(file document.File) (*part, error) {
 
 func (r *fileReader) note(note error) { r.notes = append(r.notes, note) }
 
-func (r *fileReader) allNotes() (notes []string) {
+func (r *fileReader) allNotes() []string {
+	notes := r.unbuilt
 	for _, note := range r.notes[:min(len(r.notes), mostNotes)] {
 		notes = append(notes, note.Error())
 	}
@@ -128,19 +131,18 @@ func (r *fileReader) allNotes() (notes []string) {
 	}
 	skipped := func(what string, names []string) {
 		if len(names) > 0 {
-			notes = append(notes, "skipped "+what+": "+some(names))
+			notes = append(notes, "skipped "+what+": "+some(slices.Compact(slices.Sorted(slices.Values(names)))))
 		}
 	}
-	slices.Sort(r.unknownKinds)
-	skipped("what is hidden, no YAML or JSON file, or not named by its kustomization", r.unread)
+	skipped("what is hidden, no YAML or JSON file, or used by no kustomization", r.unread)
 	skipped("files that hold no Kubernetes object", r.notObjects)
-	skipped("kinds that explain does not know, and that may make pods", slices.Compact(r.unknownKinds))
+	skipped("kinds that explain does not know, and that may make pods", r.unknownKinds)
 	return notes
 }
 
 // some lists the first few.
 func some(names []string) string {
-	const few = 5
+	const few = 10
 	if len(names) > few {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
 	}

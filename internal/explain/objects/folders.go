@@ -1,9 +1,11 @@
 package objects
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -33,10 +35,9 @@ func (f *folder) walk(path string, isTop bool) error {
 	absolute, _ := filepath.Abs(path)
 	resolved, _ := filepath.EvalSymlinks(absolute)
 	name := filepath.Base(path)
-	hidden := !isTop && strings.HasPrefix(name, ".")
 	switch {
-	case f.visited[resolved], hidden && name == ".git":
-	case err != nil, info.IsDir() && hidden, !info.IsDir() && !info.Mode().IsRegular():
+	case f.visited[resolved], !isTop && slices.Contains([]string{".git", ".github", "node_modules"}, name):
+	case err != nil, info.IsDir() && !isTop && strings.HasPrefix(name, "."), !info.IsDir() && !info.Mode().IsRegular():
 		f.unread = append(f.unread, path)
 	case !info.IsDir():
 		f.files, f.real[path] = append(f.files, path), resolved
@@ -57,10 +58,27 @@ func isManifest(path string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 }
 
-// isAside tells the files that lie beside manifests and hold none, such as README.md and .gitignore.
-func isAside(path string) bool {
-	name := filepath.Base(path)
-	return !isManifest(name) && (strings.HasPrefix(name, ".") || filepath.Ext(name) == ".md" || name == "LICENSE")
+// mayHoldObjects tells a template or a misnamed manifest, which is worth a note, from source code, prose and pictures.
+func mayHoldObjects(path string) bool {
+	switch filepath.Ext(path) {
+	case ".jsonnet", ".cue":
+		return true
+	case ".md":
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	start, err := io.ReadAll(io.LimitReader(file, 64<<10))
+	return err != nil || looksLikeObjects(string(start))
+}
+
+var topKey = regexp.MustCompile(`(?m)^(apiVersion|kind):`)
+
+func looksLikeObjects(text string) bool {
+	return strings.Contains(text, "apiVersion") && strings.Contains(text, "kind") || topKey.MatchString(text)
 }
 
 // readFolder renders each chart, builds each kustomization that is no part of another, and reads the manifests outside them.
@@ -72,49 +90,40 @@ func (r *fileReader) readFolder(ctx context.Context, path string) (*part, error)
 	if !slices.ContainsFunc(f.files, func(file string) bool { return isManifest(file) || kustomization.IsFile(file) }) {
 		return nil, fmt.Errorf("%s holds no .yaml, .yml or .json file", path)
 	}
-	built, failed, used, roots := map[string]kustomization.Built{}, map[string]error{}, map[string]bool{}, map[string]bool{}
-	for _, file := range f.files {
-		if kustomization.IsFile(file) {
-			built[file], failed[file] = kustomization.BuildOffline(filepath.Dir(file), limits)
-			roots[filepath.Dir(file)] = true
-			for _, part := range built[file].Files {
-				used[part] = used[part] || part != f.real[file]
-			}
-		}
-	}
+	k := f.buildKustomizations()
 	var parts []*part
 	for _, file := range f.files {
 		var p *part
-		err := failed[file]
-		switch {
-		case used[f.real[file]], isAside(file):
-			continue
-		case err != nil && filepath.Dir(file) == filepath.Clean(path):
-			return nil, err
-		case err != nil:
+		var err error
+		switch built := k.built[file]; {
+		case k.used[f.real[file]]:
+		case built.err != nil && filepath.Dir(file) == filepath.Clean(path):
+			return nil, built.err
+		case kustomization.IsFile(file) && len(built.Documents) == 0 && isComponent(file):
+			// It only patches, and no kustomization here uses it.
+			r.unread = append(r.unread, file)
+		case built.err != nil:
+			r.skip(file, built.err)
+		case kustomization.IsFile(file):
+			p, err = r.readBuilt(file, built.Documents)
 		case filepath.Base(file) == chart.File:
-			// Many a chart needs values of its own, so its fault is not the repository's.
 			if p, err = r.readChart(ctx, filepath.Dir(file)); err != nil {
-				r.note(fmt.Errorf("skipped a chart: %.400s", strings.Join(strings.Fields(err.Error()), " ")))
+				r.skip(file, err)
 				continue
 			}
-		case kustomization.IsFile(file):
-			p, err = r.readBuilt(file, built[file].Documents)
-		case !isManifest(file), isBelow(file, roots):
-			f.unread = append(f.unread, file)
-		default:
+		case isManifest(file) && !isBelow(file, k.roots):
 			p, err = r.readManifest(file)
+		case mayHoldObjects(file):
+			r.unread = append(r.unread, file)
 		}
 		switch {
 		case err == nil && p != nil:
 			parts = append(parts, p)
 		case err == nil:
-		case errors.Is(err, document.ErrTemplate), errors.Is(err, kustomization.ErrNotOffline):
+		case errors.Is(err, document.ErrTemplate):
 			r.note(fmt.Errorf("skipped %w", err))
 		case placeholder.MatchString(err.Error()):
 			r.note(fmt.Errorf("skipped %w; %w", err, document.ErrTemplate))
-		case kustomization.IsFile(file) && isComponent(file):
-			r.note(fmt.Errorf("skipped %s, a component that no kustomization here uses", file))
 		default:
 			r.faults = append(r.faults, err)
 		}
@@ -123,11 +132,8 @@ func (r *fileReader) readFolder(ctx context.Context, path string) (*part, error)
 	return r.joinBelow(path, parts)
 }
 
-var (
-	objectKeys = regexp.MustCompile(`(?m)^kind:`)
-	// placeholder is a quoted value that envsubst, sed or the reader is meant to replace.
-	placeholder = regexp.MustCompile(`"[^" ]*(\$[{(]?\w|\{\{|<[^>]+>|__\w+__)`)
-)
+// placeholder is a quoted value that envsubst, sed or the reader is meant to replace.
+var placeholder = regexp.MustCompile(`"[^" ]*(\$[{(]?\w|\{\{|<[^>]+>|__\w+__)`)
 
 // readManifest gives no part for a file of another tool, such as package.json.
 func (r *fileReader) readManifest(path string) (*part, error) {
@@ -135,16 +141,21 @@ func (r *fileReader) readManifest(path string) (*part, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case !strings.Contains(file.Text, "apiVersion") && !objectKeys.MatchString(file.Text):
+	case !looksLikeObjects(file.Text):
 		r.notObjects = append(r.notObjects, path)
 		return nil, nil
 	}
 	return r.readFile(file)
 }
 
-func isComponent(path string) bool {
-	documents, _ := document.Read(path, nil, limits)
-	return len(documents) > 0 && text(documents[0], "kind") == "Component"
+// skip notes a chart or a kustomization that gives no objects. Many need values, secrets or downloads that no repository holds.
+func (r *fileReader) skip(file string, err error) {
+	// The outer error only names it again.
+	why := strings.Join(strings.Fields(cmp.Or(errors.Unwrap(err), err).Error()), " ")
+	if here, err := os.Getwd(); err == nil && here != "/" {
+		why = strings.ReplaceAll(why, here+string(filepath.Separator), "")
+	}
+	r.unbuilt = append(r.unbuilt, fmt.Sprintf("skipped %s: %.400s", file, why))
 }
 
 func isBelow(path string, dirs map[string]bool) bool {

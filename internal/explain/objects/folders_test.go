@@ -41,14 +41,15 @@ func TestAFolderIsReadThroughLinksAndNamesWhatIsNot(t *testing.T) {
 		"elsewhere/web.yaml": web, "top/linked": "-> ../elsewhere", "top/circle": "-> .", "top/gone.yaml": "-> nowhere", "top/d.yaml": driver,
 		"top/helm.yaml": "{{- if .Values.on }}\nkind: Pod\n{{- end }}\n", "top/db.yaml.j2": web, "top/.old/db.yaml": web,
 		"top/package.json": "[1,", "top/env.yaml": strings.Replace(web, "7", "$GROUP", 1),
-		"top/README.md": "text", "top/.gitignore": "*", "top/.git/a.json": "{",
+		"top/README.md": "text", "top/.gitignore": "*", "top/.git/a.json": "{", "top/main.go": "package main",
+		"top/.github/pod.yaml": web, "top/node_modules/a/pod.yaml": web,
 	})
 	set, err := read(t, "", "", "top")
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	g.Expect(set.Workloads).To(gomega.ConsistOf(gomega.HaveField("Name", "web")))
 	g.Expect(set.Notes).To(gomega.ConsistOf(
 		gomega.MatchRegexp(`^skipped top/env.yaml:5: .* render it first$`), gomega.HaveSuffix("no Kubernetes object: top/package.json"),
-		gomega.MatchRegexp(`^skipped top/helm.yaml:1: .* render it first$`), gomega.HaveSuffix(": top/.old, top/gone.yaml, top/db.yaml.j2")))
+		gomega.MatchRegexp(`^skipped top/helm.yaml:1: .* render it first$`), gomega.HaveSuffix(": top/.old, top/db.yaml.j2, top/gone.yaml")))
 	g.Expect(besides(t, "top", "{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: d, labels: {a: b}}}")).To(gomega.MatchError(gomega.HavePrefix("top/d.yaml:2 and ")))
 	g.Expect(read(t, "", "", "top/helm.yaml")).Error().To(gomega.MatchError(gomega.HaveSuffix("render it first")))
 
@@ -76,7 +77,8 @@ func TestWhatClashesInARepositoryIsKeptApart(t *testing.T) {
 		"envs/test/apps/web.yaml": strings.Replace(web, "7", "8", 1), "envs/test/storage/d.yaml": other,
 		"k/base/kustomization.yaml": "resources: [web.yaml]", "k/base/web.yaml": web,
 		"k/one/kustomization.yaml": "resources: [../base]", "k/two/kustomization.yaml": "resources: [../base, d.yaml]", "k/two/d.yaml": other,
-		"k/remote/kustomization.yaml": "helmCharts: [{name: a}]",
+		"k/remote/kustomization.yaml": "helmCharts: [{name: a}]", "k/secret/kustomization.yaml": "secretGenerator: [{name: a, envs: [.env]}]",
+		"k/unused/kustomization.yaml": "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, namePrefix: a}",
 	})
 	sets, err := FromFiles(t.Context(), []string{"."}, nil, FileOptions{Chart: chart.Options{Set: []string{"group=9"}}})
 	g.Expect(err).NotTo(gomega.HaveOccurred())
@@ -94,7 +96,9 @@ func TestWhatClashesInARepositoryIsKeptApart(t *testing.T) {
 		". charts/a/templates/web.yaml:5=9 job.yaml:5=7", "envs/prod envs/prod/apps/web.yaml:5=7 File", "envs/test envs/test/apps/web.yaml:5=8 None",
 		"k/one/kustomization.yaml k/base/web.yaml:5=7", "k/two/kustomization.yaml k/base/web.yaml:5=7 None",
 	))
-	g.Expect(sets[0].Notes).To(gomega.ConsistOf(gomega.MatchRegexp("^skipped a chart: .*charts/b.*give a key"), gomega.ContainSubstring("runs helm")))
+	g.Expect(sets[0].Notes).To(gomega.ConsistOf(gomega.MatchRegexp("^skipped charts/b/Chart.yaml: .*give a key"),
+		gomega.HavePrefix("skipped k/remote/kustomization.yaml: k/remote/kustomization.yaml runs helm"), gomega.MatchRegexp("^skipped k/secret/kustomization.yaml: .*'k/secret/.env'"),
+		gomega.HaveSuffix("used by no kustomization: k/unused/kustomization.yaml")))
 	g.Expect(Select(sets, "", []Target{{Pod, "job"}})).To(gomega.HaveExactElements(gomega.HaveLen(1), gomega.BeEmpty(), gomega.BeEmpty(), gomega.BeEmpty(), gomega.BeEmpty()))
 	g.Expect(FromFiles(t.Context(), []string{"envs"}, nil, FileOptions{Chart: chart.Options{Release: "a"}})).Error().To(gomega.MatchError(gomega.HaveSuffix("the files hold none")))
 }

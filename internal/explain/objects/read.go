@@ -67,7 +67,7 @@ func (r *objectReader) read(node document.Node, implied typeMeta) error {
 	}
 	r.objects++
 	switch info := Kind(is.kind).info(); {
-	case is.kind == "" && at(node, "metadata").Node != nil:
+	case is.kind == "" && text(node, "metadata.name") != "":
 		return node.Errorf("this object has no kind")
 	case is.kind == "":
 		r.note(node.Errorf("skipped a document that has no kind"))
@@ -108,7 +108,6 @@ func (r *objectReader) readKnown(node document.Node, info kindInfo) error {
 		key, unknown := errors.AsType[document.UnknownKey](err)
 		return info.kind == Event || info.kind == Service || unknown && key.Path[0] == "status"
 	})
-	r.notes = append(r.notes, dropped...)
 	if info.namespaced {
 		object.SetNamespace(cmp.Or(object.GetNamespace(), r.namespace))
 	} else {
@@ -116,10 +115,16 @@ func (r *objectReader) readKnown(node document.Node, info kindInfo) error {
 	}
 	if w := workloadOf(object); w != nil {
 		w.Ignored = w.ignoredKeys(nil, dropped)
+		// These become findings.
+		dropped = slices.DeleteFunc(dropped, func(err error) bool {
+			key, unknown := errors.AsType[document.UnknownKey](err)
+			return unknown && slices.ContainsFunc(w.Ignored, func(k IgnoredKey) bool { return slices.Equal(k.Path, key.Path) })
+		})
 		r.keepWorkload(w, node, at(node, info.specPath))
 	} else {
 		r.keep(&entry{identity: identity{kind: info.kind, key: KeyOf(object)}, object: object}, node)
 	}
+	r.notes = append(r.notes, dropped...)
 	return nil
 }
 
