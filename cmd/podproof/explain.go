@@ -9,6 +9,9 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
 
 	"github.com/podproof/podproof/internal/explain"
@@ -38,12 +41,12 @@ to start, say whether fsGroup is the cause. It only reads: a cluster, or files, 
 		if err := f.complete(args); err != nil {
 			return err
 		}
-		// A large cluster's objects stay until the answer is written, and by default garbage may grow as large as they.
-		defer debug.SetGCPercent(debug.SetGCPercent(50))
 		estimates, unfitted, err := f.estimates()
 		if err != nil {
 			return err
 		}
+		// A large cluster's objects stay until the answer is written, and by default garbage may grow as large as they.
+		defer debug.SetGCPercent(debug.SetGCPercent(60))
 		// A faulty file in a folder does not keep the others from an answer.
 		sets, faulty := f.read(command)
 		if sets == nil {
@@ -65,7 +68,7 @@ to start, say whether fsGroup is the cause. It only reads: a cluster, or files, 
 func (f *explainFlags) write(out io.Writer, answer *explain.Answer, faulty error) error {
 	switch f.output {
 	case formatJSON:
-		return report.WriteJSON(out, answer)
+		return streamJSON(out, answer)
 	case formatSARIF:
 		here, err := os.Getwd()
 		if err != nil {
@@ -75,6 +78,11 @@ func (f *explainFlags) write(out io.Writer, answer *explain.Answer, faulty error
 	default:
 		return answer.Write(out, f.verbose)
 	}
+}
+
+// streamJSON is report.WriteJSON without holding the text, which runs to 3 KB a pod.
+func streamJSON(out io.Writer, answer *explain.Answer) error {
+	return json.MarshalEncode(jsontext.NewEncoder(out, jsonv1.DefaultOptionsV1(), jsontext.WithIndent("  "), jsontext.EscapeForHTML(false)), answer)
 }
 
 // verdict gives the exit code of an answer that was printed.

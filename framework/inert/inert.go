@@ -28,6 +28,7 @@ var (
 // It does so with \u escapes, so JSON keeps its meaning.
 func Text(text string) string {
 	var out strings.Builder
+	out.Grow(len(text))
 	for _, r := range text {
 		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
 			out.WriteRune(r)

@@ -30,6 +30,8 @@ func isExcess(err error) bool { return errors.As(err, &excessError{}) }
 // cheapValues are so few that they can be parsed, and then counted exactly.
 const cheapValues = 100_000
 
+var punctuation = [256]bool{',': true, '{': true, '[': true, '-': true, ':': true}
+
 // roughValues counts values by the punctuation that brings them, in strings and comments too.
 // The parser builds a whole document before it can be counted, at a microsecond and 200 to 1,000 bytes a value.
 func roughValues(text string) (values int) {
@@ -37,6 +39,7 @@ func roughValues(text string) (values int) {
 	pair := 2
 	for i := range len(text) - 1 {
 		switch c := text[i]; {
+		case !punctuation[c]:
 		case c == ',' || c == '{':
 			values, pair = values+1, 1
 		case c == '[' || c == '-' && text[i+1] <= ' ':
