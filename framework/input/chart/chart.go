@@ -72,7 +72,9 @@ func NewRenderer(options Options, limits document.Limits) (Renderer, error) {
 		}
 		more, err := loader.LoadValues(strings.NewReader(file.Text))
 		if err != nil {
-			return r, document.Error{File: file.Name, Problem: "these are no values for a chart: " + err.Error()}
+			// Of a syntax error, this one gives the line and the likely cause.
+			_, syntax := document.Parse(file.Name, []byte(file.Text), limits)
+			return r, cmp.Or[error](syntax, document.Error{File: file.Name, Problem: "these are no values for a chart: " + err.Error()})
 		}
 		r.values = loader.MergeMaps(r.values, more)
 	}

@@ -100,11 +100,14 @@ metadata: {name: {{ . }} }
 }
 
 func TestFaultsSayWhatToDo(t *testing.T) {
+	list := filepath.Join(t.TempDir(), "list.yaml")
+	gomega.NewWithT(t).Expect(os.WriteFile(list, []byte("- a"), 0o644)).To(gomega.Succeed())
 	for want, options := range map[string]Options{
 		"lacks db, and podproof downloads nothing; run `helm dependency build testdata/shop`": {Set: []string{"db.enabled=true"}},
 		"set as KEY=VALUE":                        {Set: []string{"security"}},
 		"nowhere.yaml: no such file":              {ValuesFiles: []string{"nowhere.yaml"}},
-		"these are no values for a chart":         {ValuesFiles: []string{shop + "/templates/NOTES.txt"}},
+		"NOTES.txt:1: bad YAML":                   {ValuesFiles: []string{shop + "/templates/NOTES.txt"}},
+		"these are no values for a chart":         {ValuesFiles: []string{list}},
 		"give security":                           {Set: []string{"security=null"}},
 		"web.yaml, as rendered:":                  {Namespace: "a: b"},
 		"cannot be the name of a release":         {Release: "A b"},

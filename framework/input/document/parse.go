@@ -19,7 +19,7 @@ var ErrTemplate = errors.New("if this is a template, render it first")
 
 var (
 	// joinedJSON is where one JSON object follows another, as jq prints them. To YAML each is a document.
-	joinedJSON = regexp.MustCompile(`\}(\s*\n)\{`)
+	joinedJSON = regexp.MustCompile(`\}(\s*[\r\n])\{`)
 	// surrogates are how JSON escapes an emoji, and the one escape that YAML lacks.
 	surrogates = regexp.MustCompile(`\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
 )
@@ -61,10 +61,10 @@ func syntaxError(name, text string, cause *yaml.LoadError) error {
 	if fault.Line > 1+strings.Count(strings.TrimSuffix(text, "\n"), "\n") {
 		fault.Problem += "; the file ends too soon"
 	}
-	// A key can run on into the next line, so the line before counts too.
+	// A key can run on into the next lines, so the two lines before count too.
 	lines := strings.SplitN(text, "\n", max(fault.Line, 1)+1)
 	end := min(max(fault.Line, 1), len(lines))
-	near := "\n" + strings.Join(lines[max(end-2, 0):end], "\n")
+	near := "\n" + strings.Join(lines[max(end-3, 0):end], "\n")
 	for _, hint := range [][2]string{
 		{"\x00", saveAs}, {"\n\t", "indent with spaces, not tabs"}, {"\n```", "take out the Markdown fence"},
 		{"\u00a0", "a no-break space is no space"}, {"// ", "// starts no comment"},

@@ -67,13 +67,19 @@ type guardedFiles struct {
 	refusal error
 }
 
-func (f *guardedFiles) build(dir string) (resmap.ResMap, error) {
+func (f *guardedFiles) build(dir string) (resources resmap.ResMap, err error) {
+	// kustomize panics on some input, such as a comma in a name.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("kustomize crashed on %s; check its names and namespaces: %v", dir, cause)
+		}
+	}()
 	// kustomize would take a relative path such as github.com/a/b for a repository.
 	absolute, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(f, absolute)
+	resources, err = krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(f, absolute)
 	switch {
 	case f.refusal != nil:
 		return nil, f.refusal

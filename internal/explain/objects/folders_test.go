@@ -124,6 +124,11 @@ func TestAKustomizationIsBuilt(t *testing.T) {
 	}
 }
 
+func TestAKustomizationThatCrashesKustomizeIsAnError(t *testing.T) {
+	inFolder(t, map[string]string{"kustomization.yaml": "resources: [web.yaml]\nnamespace: a,b\nnamePrefix: c", "web.yaml": web})
+	gomega.NewWithT(t).Expect(read(t, "", "", ".")).Error().To(gomega.MatchError(gomega.HavePrefix("kustomize crashed on .; check its names")))
+}
+
 func TestAKustomizationFetchesAndRunsNothing(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) { t.Errorf("%s was fetched", request.URL) }))
 	defer server.Close()
