@@ -91,7 +91,7 @@ func (f *explainFlags) verdict(answer *explain.Answer) error {
 	switch unread := errors.New("no all-clear: not everything was read"); {
 	case f.failOn != "" && answer.Fails(f.failOn):
 		return exitError{code: runner.ExitFailed}
-	case !answer.Incomplete || len(answer.Pods) > 0:
+	case !answer.Incomplete || len(answer.Pods)+len(answer.Findings) > 0:
 		return nil
 	case len(f.files) > 0:
 		return unread

@@ -56,13 +56,13 @@ func TestOnlyFailOnTurnsAFindingIntoAnExitCode(t *testing.T) {
 		"warning.yaml":  classless,
 		"error.yaml":    strings.Replace(classless, "fsGroup", "fsgroup", 1),
 		"silenced.yaml": strings.Replace(classless, "{name: db}", "{name: db, annotations: {ignore.podproof.dev/slow-walk: It is small.}}", 1),
-		"mixed/db.yaml": classless, "mixed/bad.yaml": strings.Replace(classless, "999", "-1", 1),
+		"empty.yaml":    "", "mixed/db.yaml": classless, "mixed/bad.yaml": strings.Replace(classless, "999", "-1", 1),
 	})
 	for args, want := range map[string]int{
 		"error.yaml": 0, "error.yaml --fail-on error": 1, "error.yaml --fail-on warning -o sarif": 1,
 		"warning.yaml --fail-on error": 0, "warning.yaml --fail-on warning": 1, "warning.yaml -A --fail-on warning -o json": 1,
 		"warning.yaml --fail-on warning --provisioner gp3": 1, "warning.yaml --fail-on warning --provisioner rancher.io/local-path": 0,
-		"silenced.yaml --fail-on warning": 0, "mixed --fail-on warning": 2,
+		"error.yaml -f empty.yaml -A": 0, "silenced.yaml --fail-on warning": 0, "mixed --fail-on warning": 2,
 	} {
 		code, stdout, stderr := podproof(t, suites.All, strings.Fields("explain -f "+args)...)
 		gomega.NewWithT(t).Expect(code).To(gomega.Equal(want), "%s\n%s%s", args, stdout, stderr)
