@@ -59,7 +59,9 @@ type Volume struct {
 	Source string `json:"source"`
 	Why    string `json:"why"`
 	// Missing names what would turn an unknown action into a known one.
-	Missing  []string `json:"missing,omitempty"`
+	Missing []string `json:"missing,omitempty"`
+	// Usually is what the usual classes would do, if the action is unknown for want of the class.
+	Usually  []Usual  `json:"usually,omitempty"`
 	Modes    *Modes   `json:"modes,omitempty"`
 	Evidence []string `json:"evidence,omitempty"`
 	// Changes would avoid the walk. The smallest comes first.
@@ -79,6 +81,13 @@ type Volume struct {
 	walking bool
 	// shared is true if a workload with another fsGroup mounts the claim.
 	shared bool
+}
+
+// Usual is what becomes of a volume under one of the most common provisioners.
+type Usual struct {
+	Provisioner string           `json:"provisioner"`
+	Action      ownership.Action `json:"action"`
+	Rule        rules.Rule       `json:"rule"`
 }
 
 // Modes is what a volume's entries end up with.

@@ -49,7 +49,7 @@ func (e *explainer) slowWalk(s subject, v *Volume, diagnoses []Diagnosis) []find
 }
 
 // fewFiles matches the images of programs whose data is a handful of files, however much it is.
-var fewFiles = regexp.MustCompile(`(?:^|/)(redis|valkey|etcd|alertmanager|logstash|trivy)(?:-(?:cluster|sentinel|adapter|photon))*(?:[:@][^/]*)?$`)
+var fewFiles = regexp.MustCompile(`(?:^|/)(redis|valkey|etcd|consul|alertmanager|logstash|trivy)(?:-(?:cluster|sentinel|adapter|photon))*(?:[:@][^/]*)?$`)
 
 // keepsFewFiles names such a program, if the first container that writes to the volume runs one.
 func keepsFewFiles(s subject, v *Volume) string {

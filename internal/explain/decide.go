@@ -79,6 +79,9 @@ func (e *explainer) volume(s subject, spec *corev1.Volume, backings ...backing) 
 	if !v.walking {
 		v.usual = lists.Map(e.onUsualClasses(backings[0]), func(b backing) Volume { return e.volume(s, spec, b) })
 	}
+	if v.Action == ownership.Unknown {
+		v.Usually = lists.Map(v.usual, func(one Volume) Usual { return Usual{one.backings[0].maker.Name, one.Action, one.Rule} })
+	}
 	return v
 }
 

@@ -150,6 +150,12 @@ func TestAClusterOutranksTheTableAndTheFlag(t *testing.T) {
 	g.Expect(brief(answer.Pods[0].Volumes[0])).To(gomega.Equal("unknown missing-object StorageClass gp3"))
 }
 
+func TestAClaimWithoutAClassIsAnsweredForTheUsualOnes(t *testing.T) {
+	volume := fromFiles(t, explain.Options{}, deployment("web", secured(skipping, files)), claim("accessModes: [ReadWriteOnce]")).Pods[0].Volumes[0]
+	gomega.NewWithT(t).Expect(lists.Map(volume.Usually, func(u explain.Usual) string { return fmt.Sprint(u.Provisioner, " ", u.Action) })).To(gomega.HaveExactElements(
+		"ebs.csi.aws.com walk-unless-root-matches", "pd.csi.storage.gke.io walk-unless-root-matches", "disk.csi.azure.com walk-unless-root-matches", "rancher.io/local-path none"))
+}
+
 func TestASoundWorkloadGetsOneLine(t *testing.T) {
 	g, web := gomega.NewWithT(t), deployment("web", secured(skipping, files))
 	g.Expect(textOf(t, fromFiles(t, explain.Options{}, web, bound, nfsPV("")), false)).To(gomega.Equal("ok: deployment/web in shop\n"))

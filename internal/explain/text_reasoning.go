@@ -47,10 +47,8 @@ func (p page) volume(v *Volume, quoted []string) {
 	}
 	p.field("why", v.Why)
 	p.field("missing", v.Missing...)
-	for _, usual := range v.usual {
-		if v.Action == ownership.Unknown {
-			p.field("usually", fmt.Sprintf("%s (%s) on %s", actionWords(usual.Action), usual.Rule, usual.backings[0].maker.Title))
-		}
+	for _, usual := range v.Usually {
+		p.field("usually", fmt.Sprintf("%s (%s) on %s", actionWords(usual.Action), usual.Rule, usual.Provisioner))
 	}
 	if modes := v.describeModes(); modes != "" {
 		p.field("modes", modes)
