@@ -94,6 +94,9 @@ func provisionersPage() string {
 		if p.OpenToAll {
 			makes += ", open"
 		}
+		if p.OpenShares {
+			makes += ", or open share"
+		}
 		if p.Plugin != ownership.CSI {
 			policy = fmt.Sprintf("not CSI: `%s` PVs", p.Plugin)
 		}

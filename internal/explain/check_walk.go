@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/podproof/podproof/framework/lists"
 	"github.com/podproof/podproof/framework/rules"
@@ -98,7 +99,7 @@ func (e *explainer) fsGroupIgnored(s subject, v *Volume) []finding.Finding {
 	writers := dependants(s.Spec, v.spec)
 	// What is harmless on a class that is only a guess is not worth a line.
 	ignored, caveat := v.where(func(one Volume) bool { return one.ignoresGroup() && (v.usual == nil || otherAccess(s, &one) == "") })
-	if ignored == nil || !v.lasts() || len(writers) == 0 {
+	if ignored == nil || !v.lasts() && !keepsDataOnNode(s, v) || len(writers) == 0 {
 		return nil
 	}
 	severity, result := finding.Warning, fmt.Sprintf("so container %s may be unable to write there", writers[0])
@@ -115,11 +116,25 @@ func (e *explainer) fsGroupIgnored(s subject, v *Volume) []finding.Finding {
 		"fsGroup has no effect on volume %s%s, %s: %s.", v.Name, caveat, result, cause))
 }
 
+// systemPath matches what a node has for itself, and pods mount to look at or to talk to.
+var systemPath = regexp.MustCompile(`^/$|^/(bin|boot|dev|etc|lib|opt/cni|proc|run|sys|tmp|usr|var/(log|run|tmp)|var/lib/(cni|containerd|containers|docker|kubelet))(/|$)`)
+
+// keepsDataOnNode reports whether an inline hostPath is a directory for the pod's own data, with no root to write it.
+// One that the kubelet is told to make is a finding of no-access.
+func keepsDataOnNode(s subject, v *Volume) bool {
+	source := v.spec.HostPath
+	return source != nil && !systemPath.MatchString(source.Path) &&
+		slices.Contains([]corev1.HostPathType{corev1.HostPathUnset, corev1.HostPathDirectory}, ptr.Deref(source.Type, corev1.HostPathUnset)) &&
+		!slices.ContainsFunc(writersOf(s.Spec, v.spec), func(m mounter) bool { return !m.notRoot })
+}
+
 // otherAccess says what else than fsGroup opens the volume, if the objects show anything.
 func otherAccess(s subject, v *Volume) string {
 	switch b := &v.backings[0]; {
 	case b.provisioned && b.maker.OpenToAll:
 		return b.maker.Title + " opens each new volume to all users"
+	case b.provisioned && b.maker.OpenShares && slices.Contains(b.volume.AccessModes, corev1.ReadWriteMany):
+		return b.maker.Title + " opens each new share to all users"
 	case b.volume.MountPermissions&0o2 != 0:
 		return "mountPermissions opens it to all users"
 	case b.pv != nil && b.pv.Annotations["pv.beta.kubernetes.io/gid"] != "":

@@ -82,6 +82,8 @@ func TestFindings(t *testing.T) {
 		{"root needs no group", "", "", []string{web("fsGroup: 2000, runAsUser: 0", "nfs: {}")}},
 		{"nor does a reader", "", "", []string{reading(web("fsGroup: 2000", "nfs: {}"))}},
 		{"an init container opens it", "", "", []string{web("fsGroup: 2000", "nfs: {}", chown)}},
+		{"an open share", "info fsgroup-ignored", "Longhorn opens each new share", []string{always, claim("storageClassName: longhorn, accessModes: [ReadWriteMany]")}},
+		{"data on a node", "warning fsgroup-ignored", "never changes a hostPath.*chgrp 2000", []string{web("fsGroup: 2000, runAsUser: 1", "hostPath: {path: /srv/shop}")}},
 		{"a node's files", "", "", []string{web("fsGroup: 2000, runAsUser: 1", "hostPath: {path: /run}")}},
 
 		{"a crash", "error no-access", `mkdir /data/x: permission denied.*Set fsGroup: 1001 and`, []string{crashed("runAsUser: 1001", denied), bound, disk}},

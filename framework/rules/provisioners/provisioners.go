@@ -31,8 +31,9 @@ type Provisioner struct {
 	Group GroupUse
 	// WalksOver holds the values of the attribute protocol under which the driver walks the volume itself.
 	WalksOver []string
-	// OpenToAll is true if any user can write to a volume that it has just made.
-	OpenToAll bool
+	// OpenToAll is true if any user can write to a volume that it has just made. OpenShares says so only of the
+	// ReadWriteMany volumes of a maker of disks.
+	OpenToAll, OpenShares bool
 	// Instead says how to give a pod access where fsGroup does not.
 	Instead string
 	// Classes are names that its cloud, its chart or its examples give to a StorageClass.

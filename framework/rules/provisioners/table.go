@@ -137,7 +137,8 @@ var table = []Provisioner{
 		Source:  read("ceph/ceph-csi", "v3.12.2", "deploy/cephfs/kubernetes/csidriver.yaml", "deploy/cephfs/kubernetes/csi-cephfsplugin-provisioner.yaml"),
 	},
 	{
-		Name: "driver.longhorn.io", Title: "Longhorn", Makes: Disk, Plugin: csi, FSType: "ext4", Instead: chownOnce,
+		// A share gets mode 0777 in pkg/server/share_manager.go of longhorn/longhorn-share-manager, at commit b135b360.
+		Name: "driver.longhorn.io", Title: "Longhorn", Makes: Disk, Plugin: csi, FSType: "ext4", OpenShares: true, Instead: chownOnce,
 		Classes: []string{"longhorn"},
 		Source:  read("longhorn/longhorn-manager", "v1.12.1", "csi/deployment.go"),
 	},

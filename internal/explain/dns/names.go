@@ -23,7 +23,9 @@ type mention struct {
 
 var (
 	// address is a whole word that holds a host. Its groups are the scheme, the host and the port.
-	address = regexp.MustCompile(`(?i)^([a-z][a-z0-9+.:-]*://)?(?:[^/]*@)?([a-z0-9][a-z0-9.-]*)(:\d+)?(?:[/?].*)?$`)
+	address = regexp.MustCompile(`(?i)^([a-z][a-z0-9+.:-]*://)?(?:[^/]*@)?([a-z0-9][a-z0-9.-]*)(:\d+|:\$[^/?]+)?(?:[/?].*)?$`)
+	// separators end a word. The last two stand around the address in the DSN of Go's MySQL driver.
+	separators = strings.NewReplacer(`"`, " ", "'", " ", ";", " ", "@tcp(", " ", ")/", " ")
 	// setting is a word of the form key=value.
 	setting = regexp.MustCompile(`^([\w.-]+)=(.*)$`)
 	// hostKey is a setting whose value is a host, though it has no scheme and no port.
@@ -40,7 +42,7 @@ func (p *pod) mentions(c container) (all []mention) {
 			return
 		}
 		flag := ""
-		for word := range strings.FieldsSeq(strings.NewReplacer(`"`, " ", "'", " ", ";", " ").Replace(c.expand(text))) {
+		for word := range strings.FieldsSeq(separators.Replace(c.expand(text))) {
 			// A flag's value follows it after a space or an equals sign.
 			if parts := setting.FindStringSubmatch(word); parts != nil {
 				flag, word = parts[1], parts[2]

@@ -30,11 +30,14 @@ type wait struct {
 var (
 	// loop is at the start of a statement, and so in no comment. Its groups are the keyword and the condition.
 	loop = regexp.MustCompile(`(?m)(?:^|[;&({]|\bthen|\bdo|-c ['"])\s*(until|while[ \t]+!|while)[ \t]+([^;\n]+?)\s*[;\n]\s*do\b`)
+	// retry is a command whose success leaves a loop. One of its two groups is the command.
+	retry = regexp.MustCompile(`(?:[;\n]|\bdo)\s*(?:if[ \t]+([^;\n]+?)\s*[;\n]\s*then\s+(?:echo [^;\n]*[;\n]\s*)?|((?:nslookup|dig|host) [^;\n]+?)\s*&&\s*)(?:break|exit 0)\b`)
 	// lookup is a tool and its arguments, up to a pipe or the end of a command substitution (\x60 is a backtick).
 	lookup = regexp.MustCompile(`(?:^|[\s(\x60])((?:nslookup|dig|host)(?:[ \t]+["']?[\w.@+=-]+["']?)+)\s*(?:$|[|)\x60])`)
 	// scaffolding is what leaves a command's exit code as it is.
 	scaffolding = regexp.MustCompile(`\s*(\b[12]|&)?>+\s*[^\s)]+|^\s*timeout \d+s? `)
 	hostName    = regexp.MustCompile(`(?i)^[a-z][a-z0-9.-]*$`)
+	inLoop      = regexp.MustCompile(`\bdone\b`)
 	givesUp     = regexp.MustCompile(`\b(break|exit)\b`)
 	// plainLoop does nothing but wait, so a printed command can repeat it without showing a password.
 	plainLoop = regexp.MustCompile(`^\s*(until|while !) [\w .+>&/=-]+[;\n]\s*do(\s+(echo|sleep) [\w .!'"-]+[;\n])+\s*done;?\s*$`)
@@ -42,17 +45,24 @@ var (
 
 func (p *pod) waits(c container) (all []wait) {
 	for _, script := range slices.Concat(c.Command, c.Args) {
-		for _, parts := range loop.FindAllStringSubmatch(script, -1) {
-			keyword, condition := parts[1], c.expand(parts[2])
-			commands := []string{condition}
-			if keyword == "until" {
-				commands = strings.Split(condition, "&&")
-			}
+		add := func(endsOnSuccess bool, commands ...string) {
 			for _, command := range commands {
-				if w, ok := p.waitOn(c, strings.TrimSpace(scaffolding.ReplaceAllString(command, "")), keyword != "while"); ok {
+				if w, ok := p.waitOn(c, strings.TrimSpace(scaffolding.ReplaceAllString(c.expand(command), "")), endsOnSuccess); ok {
 					w.script = script
 					all = append(all, w)
 				}
+			}
+		}
+		for _, parts := range loop.FindAllStringSubmatch(script, -1) {
+			if keyword, condition := parts[1], parts[2]; keyword == "until" {
+				add(true, strings.Split(condition, "&&")...)
+			} else {
+				add(keyword != "while", condition)
+			}
+		}
+		if inLoop.MatchString(script) {
+			for _, parts := range retry.FindAllStringSubmatch(script, -1) {
+				add(true, parts[1]+parts[2])
 			}
 		}
 	}
