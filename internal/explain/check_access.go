@@ -112,8 +112,7 @@ func (e *explainer) unwritable(s subject, v *Volume) []finding.Finding {
 	closed, caveat := v.where(Volume.startsClosed)
 	switch {
 	case closed == nil || len(writers) == 0:
-	// A directory that a container which may be root writes to as well is that one's, and the others only look.
-	case v.spec.HostPath != nil && len(writers) == len(writersOf(s.Spec, v.spec)):
+	case v.spec.HostPath != nil && writtenWithoutRoot(s.Spec, v.spec):
 		return shownBy("fsgroup/claim/host-path", found(finding.NoAccess, finding.Warning, writers[0].Name, finding.Change{
 			What: "Give the directory to the container's user, in an init container that runs as root or on each node beforehand.",
 			Risk: "Whatever else uses the directory on the node is affected too.",

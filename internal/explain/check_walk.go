@@ -125,7 +125,7 @@ func keepsDataOnNode(s subject, v *Volume) bool {
 	source := v.spec.HostPath
 	return source != nil && !systemPath.MatchString(source.Path) &&
 		slices.Contains([]corev1.HostPathType{corev1.HostPathUnset, corev1.HostPathDirectory}, ptr.Deref(source.Type, corev1.HostPathUnset)) &&
-		!slices.ContainsFunc(writersOf(s.Spec, v.spec), func(m mounter) bool { return !m.notRoot })
+		writtenWithoutRoot(s.Spec, v.spec)
 }
 
 // otherAccess says what else than fsGroup opens the volume, if the objects show anything.

@@ -103,6 +103,7 @@ func TestFindings(t *testing.T) {
 		{"a share may be open", "", "", []string{user, bound, nfsPV("")}},
 		{"so may a claim that is not at hand", "", "", []string{user}},
 		{"a directory that the kubelet makes", "warning no-access", "never changes a hostPath", []string{web("fsGroup: 5, runAsUser: 5", "hostPath: {type: DirectoryOrCreate}")}},
+		{"which only an init container sees", "", "", []string{strings.Replace(web("runAsUser: 5", "hostPath: {type: DirectoryOrCreate}"), "containers", "initContainers", 1)}},
 		{"which is root's to write", "", "", []string{strings.Replace(web("runAsUser: 5", "hostPath: {type: DirectoryOrCreate}"),
 			"containers: [", "containers: [{name: agent, securityContext: {runAsUser: 0}, volumeMounts: [{name: data}]}, ", 1)}},
 

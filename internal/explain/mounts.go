@@ -79,6 +79,13 @@ func writersOf(spec *corev1.PodSpec, volume *corev1.Volume) []mounter {
 	return slices.DeleteFunc(mountersOf(spec, volume.Name), func(m mounter) bool { return m.mount.ReadOnly })
 }
 
+// writtenWithoutRoot reports whether a lasting container writes to the volume, and no writer may be root. Few people mark
+// a mount read-only, so on a node's directory anything less most often means a container that only looks.
+func writtenWithoutRoot(spec *corev1.PodSpec, volume *corev1.Volume) bool {
+	writers := writersOf(spec, volume)
+	return slices.ContainsFunc(writers, func(m mounter) bool { return !m.first }) && !slices.ContainsFunc(writers, func(m mounter) bool { return !m.notRoot })
+}
+
 var changesAccess = regexp.MustCompile(`\b(chown|chgrp|chmod|setfacl)\b`)
 
 // dependants are the writers that rely on the kubelet for access: they may not be root, and no init container opens the volume.
