@@ -164,7 +164,7 @@ func labelsFiles(spec *corev1.PodSpec) bool {
 		return options != nil && *options != corev1.SELinuxOptions{} && options.Type != "spc_t"
 	}
 	return spec.SecurityContext != nil && labels(spec.SecurityContext.SELinuxOptions) ||
-		slices.ContainsFunc(containersOf(spec), func(c corev1.Container) bool {
+		slices.ContainsFunc(containersOf(spec), func(c *corev1.Container) bool {
 			return c.SecurityContext != nil && labels(c.SecurityContext.SELinuxOptions)
 		})
 }

@@ -13,25 +13,32 @@ import (
 
 // mountsOf covers ephemeral containers too.
 func mountsOf(spec *corev1.PodSpec, volume string) (mounts []corev1.VolumeMount) {
+	add := func(all []corev1.VolumeMount) {
+		for _, mount := range all {
+			if mount.Name == volume {
+				mounts = append(mounts, mount)
+			}
+		}
+	}
 	for _, container := range containersOf(spec) {
-		mounts = append(mounts, container.VolumeMounts...)
+		add(container.VolumeMounts)
 	}
 	for _, container := range spec.EphemeralContainers {
-		mounts = append(mounts, container.VolumeMounts...)
+		add(container.VolumeMounts)
 	}
-	return slices.DeleteFunc(mounts, func(mount corev1.VolumeMount) bool { return mount.Name != volume })
+	return mounts
 }
 
 func usedAsDevice(spec *corev1.PodSpec, volume string) bool {
 	is := func(device corev1.VolumeDevice) bool { return device.Name == volume }
-	return slices.ContainsFunc(containersOf(spec), func(c corev1.Container) bool { return slices.ContainsFunc(c.VolumeDevices, is) }) ||
+	return slices.ContainsFunc(containersOf(spec), func(c *corev1.Container) bool { return slices.ContainsFunc(c.VolumeDevices, is) }) ||
 		slices.ContainsFunc(spec.EphemeralContainers, func(c corev1.EphemeralContainer) bool { return slices.ContainsFunc(c.VolumeDevices, is) })
 }
 
 // mounter is a container with one of its mounts, and its user as far as the spec says.
 type mounter struct {
 	*corev1.Container
-	mount corev1.VolumeMount
+	mount *corev1.VolumeMount
 	// first is true for an init container that ends before the others start.
 	first    bool
 	uid, gid *int64
@@ -41,17 +48,15 @@ type mounter struct {
 
 func mountersOf(spec *corev1.PodSpec, volume string) (mounters []mounter) {
 	shared := ptr.Deref(spec.SecurityContext, corev1.PodSecurityContext{})
-	containers := containersOf(spec)
-	for i := range containers {
-		c := &containers[i]
+	for i, c := range containersOf(spec) {
 		own := ptr.Deref(c.SecurityContext, corev1.SecurityContext{})
 		m := mounter{
 			Container: c, first: i < len(spec.InitContainers) && c.RestartPolicy == nil,
 			uid: cmp.Or(own.RunAsUser, shared.RunAsUser), gid: cmp.Or(own.RunAsGroup, shared.RunAsGroup),
 		}
 		m.notRoot = ptr.Deref(m.uid, 0) != 0 || m.uid == nil && ptr.Deref(cmp.Or(own.RunAsNonRoot, shared.RunAsNonRoot), false)
-		for _, m.mount = range c.VolumeMounts {
-			if m.mount.Name == volume {
+		for j := range c.VolumeMounts {
+			if m.mount = &c.VolumeMounts[j]; m.mount.Name == volume {
 				mounters = append(mounters, m)
 			}
 		}

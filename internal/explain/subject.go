@@ -92,8 +92,15 @@ func describeSettings(settings ownership.Pod) string {
 	}
 }
 
-func containersOf(spec *corev1.PodSpec) []corev1.Container {
-	return slices.Concat(spec.InitContainers, spec.Containers)
+// containersOf has the init containers first. A Container is too large to copy for each check.
+func containersOf(spec *corev1.PodSpec) []*corev1.Container {
+	all := make([]*corev1.Container, 0, len(spec.InitContainers)+len(spec.Containers))
+	for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range list {
+			all = append(all, &list[i])
+		}
+	}
+	return all
 }
 
 // kubeletOf is nil if neither the user nor the node says.
