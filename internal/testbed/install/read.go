@@ -129,7 +129,9 @@ func (d *Driver) add(documents []document.Node) error {
 		case err != nil:
 		case hasItems && strings.HasSuffix(object.GetKind(), "List"):
 			err = d.add(items.Items())
-		case object.GetAPIVersion() == "" || object.GetKind() == "" || object.GetName() == "":
+		case object.GetAPIVersion() != "" && object.GetKind() != "" && object.GetName() == "":
+			err = doc.Errorf("this %.70s has no metadata.name", object.GetKind())
+		case object.GetAPIVersion() == "" || object.GetKind() == "":
 			err = doc.Errorf("this is no Kubernetes object, which has apiVersion, kind and metadata.name")
 		default:
 			preferLoadedImages(object)

@@ -85,9 +85,10 @@ func TestAChartIsInstalledWithItsCRDsInItsNamespace(t *testing.T) {
 
 func TestBadManifestsAndArchivesAreRefused(t *testing.T) {
 	g := gomega.NewWithT(t)
-	dir := folder(t, map[string]string{"values.yaml": class + "---\nreplicas: 2\n", "empty.yaml": "# none", "list.yaml": "[1]", "images.tar": "text", "joined.yaml": class + class})
+	dir := folder(t, map[string]string{"values.yaml": class + "---\nreplicas: 2\n", "empty.yaml": "# none", "list.yaml": "[1]", "images.tar": "text", "joined.yaml": class + class,
+		"nameless.yaml": strings.Replace(class, "fast", "", 1)})
 	for file, want := range map[string]string{
-		"values.yaml": "values.yaml:6: this is no Kubernetes object", "list.yaml": "no Kubernetes object",
+		"values.yaml": "values.yaml:6: this is no Kubernetes object", "list.yaml": "no Kubernetes object", "nameless.yaml": "this StorageClass has no metadata.name",
 		"joined.yaml": "is a --- missing", "empty.yaml": "holds no Kubernetes object", "missing.yaml": "no such file", "kustomization.yaml": "build the kustomization",
 	} {
 		g.Expect(Read(t.Context(), []string{filepath.Join(dir, file)}, nil, chart.Options{})).Error().To(gomega.MatchError(gomega.ContainSubstring(want)))
