@@ -46,12 +46,14 @@ to start, say whether fsGroup is the cause. It only reads: a cluster, or files, 
 			return err
 		}
 		// A large cluster's objects stay until the answer is written, and by default garbage may grow as large as they.
-		defer debug.SetGCPercent(debug.SetGCPercent(60))
+		defer debug.SetGCPercent(debug.SetGCPercent(75))
 		// A faulty file in a folder does not keep the others from an answer.
 		sets, faulty := f.read(command)
 		if sets == nil {
 			return faulty
 		}
+		// The answer adds a third to them.
+		debug.SetGCPercent(40)
 		answer, err := explain.Explain(sets, f.options)
 		if err != nil {
 			return errors.Join(faulty, err)

@@ -30,7 +30,7 @@ func Text(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	for _, r := range text {
-		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
+		if ' ' <= r && r <= '~' || r == '\n' || r == '\t' || unicode.IsGraphic(r) {
 			out.WriteRune(r)
 			continue
 		}

@@ -149,13 +149,13 @@ func TestTheRoughCountIsExactWithoutPunctuationInText(t *testing.T) {
 
 // BenchmarkRefusal has the limits of explain, the widest. Each refusal should take under 2 s and 300 MiB.
 func BenchmarkRefusal(b *testing.B) {
-	wide := Limits{Bytes: 256 << 20, Depth: 200, Values: 16_000_000}
+	wide := Limits{Bytes: 240 << 20, Depth: 200, Values: 16_000_000}
 	aliases := "a0: &a0 x\n"
 	for i := 1; i <= 12; i++ {
 		aliases += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
 	}
 	for name, text := range map[string]string{
-		"size": strings.Repeat("#", 257<<20), "depth": strings.Repeat("[", 4<<20), "aliases": aliases,
+		"size": strings.Repeat("#", 241<<20), "depth": strings.Repeat("[", 4<<20), "aliases": aliases,
 		"values": strings.Repeat("- some-key: and a value of its\n", 8_000_000),
 	} {
 		b.Run(name, func(b *testing.B) {

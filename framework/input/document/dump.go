@@ -19,7 +19,7 @@ type dump struct {
 	// from and to bound the items in the file's text.
 	from, to int
 	items    []item
-	parse    func(File, item) (*yaml.Node, error)
+	parse    func(File, item, *arena) (*yaml.Node, error)
 }
 
 // item has a lean copy of its text, with the same lines, so that the file's own can be freed.
@@ -31,10 +31,10 @@ type item struct {
 const (
 	smallestDump = 1 << 20
 	itemsAtOnce  = 16
-	nodesAtOnce  = 64
 )
 
 // Each visits the documents of a file of Kubernetes objects. A dump comes as many Lists of a few items each.
+// Their nodes are then used again, so visit must Clone any that it keeps.
 func (f File) Each(visit func(Node) error) error {
 	d, err := f.dump()
 	if err != nil {
@@ -55,12 +55,16 @@ func (f File) Each(visit func(Node) error) error {
 }
 
 func (d dump) each(f File, list Node, visit func(Node) error) error {
+	ahead := min(runtime.GOMAXPROCS(0), 8)
+	arenas := make([]arena, 1+ahead)
 	var batches []func() ([]*yaml.Node, error)
 	for items := range slices.Chunk(d.items, itemsAtOnce) {
+		a := &arenas[len(batches)%len(arenas)]
 		batches = append(batches, sync.OnceValues(func() (nodes []*yaml.Node, err error) {
+			a.reset()
 			nodes = make([]*yaml.Node, len(items))
 			for i := 0; err == nil && i < len(items); i++ {
-				nodes[i], err = d.parse(f, items[i])
+				nodes[i], err = d.parse(f, items[i], a)
 			}
 			clear(items)
 			return nodes, err
@@ -68,7 +72,7 @@ func (d dump) each(f File, list Node, visit func(Node) error) error {
 	}
 	items, _ := list.Field("items")
 	for i, started := 0, 0; i < len(batches); i++ {
-		for ; started < min(i+1+min(runtime.GOMAXPROCS(0), 8), len(batches)); started++ {
+		for ; started < min(i+1+ahead, len(batches)); started++ {
 			go batches[started]() //nolint:errcheck // The call below gets the same result.
 		}
 		nodes, err := batches[i]()
@@ -129,54 +133,6 @@ func (f File) cutJSON(from int) (dump, error) {
 	return d, err
 }
 
-// jsonItem gives the nodes that YAML's parser would, in a tenth of the time.
-func (f File) jsonItem(it item) (*yaml.Node, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBufferString(it.text), jsontext.AllowDuplicateNames(true))
-	open, spare := []*yaml.Node{{}}, []yaml.Node(nil)
-	for line, counted := it.line, 0; len(open) > 1 || open[0].Content == nil; {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return nil, err
-		}
-		kind, parent, offset := token.Kind(), open[len(open)-1], int(decoder.InputOffset())
-		line, counted = line+strings.Count(it.text[counted:offset], "\n"), offset
-		if kind == '}' || kind == ']' {
-			open = open[:len(open)-1]
-			continue
-		}
-		if len(spare) == 0 {
-			spare = make([]yaml.Node, nodesAtOnce)
-		}
-		node := &spare[0]
-		node.Kind, node.Value, node.Line, spare = yaml.ScalarNode, token.String(), line, spare[1:]
-		switch kind {
-		case '{':
-			node.Kind, node.Value, node.Content, open = yaml.MappingNode, "", make([]*yaml.Node, 0, 8), append(open, node)
-		case '[':
-			node.Kind, node.Value, open = yaml.SequenceNode, "", append(open, node)
-		case '"':
-			node.Tag, node.Style = stringTag, yaml.DoubleQuotedStyle
-		case 't', 'f':
-			node.Tag = boolTag
-		case 'n':
-			node.Tag = nullTag
-		default:
-			if node.Tag = intTag; strings.ContainsAny(node.Value, ".eE") {
-				node.Tag = floatTag
-			}
-		}
-		switch isKey := parent.Kind == yaml.MappingNode && len(parent.Content)%2 == 0; {
-		case len(open) > f.limits.Depth:
-			return nil, (&budget{file: f.Name, limits: f.limits}).tooDeep(line)
-		case isKey && node.Value == "managedFields":
-			_, _ = decoder.ReadValue() // cutJSON has found it sound.
-		default:
-			parent.Content = append(parent.Content, node)
-		}
-	}
-	return open[0].Content[0], nil
-}
-
 func (f File) cutYAML(from int) dump {
 	d, number := dump{from: from, to: from, parse: File.yamlItem}, strings.Count(f.Text[:from], "\n")
 	var lean []byte
@@ -204,7 +160,7 @@ func (f File) cutYAML(from int) dump {
 	return d
 }
 
-func (f File) yamlItem(it item) (*yaml.Node, error) {
+func (f File) yamlItem(it item, _ *arena) (*yaml.Node, error) {
 	tops, err := f.parse(it.text)
 	if err != nil {
 		// Parsed where it stands, it gives the error its line.

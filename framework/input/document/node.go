@@ -29,6 +29,16 @@ func (n Node) Errorf(format string, args ...any) error {
 	return Error{n.File, n.Line, fmt.Sprintf(format, args...)}
 }
 
+// Clone copies the node and all that is in it.
+func (n Node) Clone() Node {
+	clone := *n.Node
+	clone.Content = make([]*yaml.Node, len(n.Content))
+	for i, child := range n.Content {
+		clone.Content[i] = Node{Node: child}.Clone().Node
+	}
+	return Node{&clone, n.File}
+}
+
 // IsNull reports whether the node is null, or left empty.
 func (n Node) IsNull() bool { return n.Kind == yaml.ScalarNode && n.Tag == nullTag }
 

@@ -16,7 +16,7 @@ import (
 )
 
 // limits admit kubectl's JSON for more than 10,000 pods, and the schema of any CRD.
-var limits = document.Limits{Bytes: 256 << 20, Depth: 200, Values: 16_000_000}
+var limits = document.Limits{Bytes: 240 << 20, Depth: 200, Values: 16_000_000}
 
 // mostNotes keeps a fault that each of a thousand objects has from burying the answer.
 const mostNotes = 50
@@ -67,9 +67,9 @@ type fileReader struct {
 	stdin     io.Reader
 	sawChart  bool
 	// faults are those of the files in folders.
-	faults []error
-	// notes are worded last, since few of them may be shown.
-	notes        []error
+	faults       []error
+	notes        []string
+	noted        int
 	unknownKinds []string
 	// notObjects are the YAML and JSON files of other tools, and unread the other entries of folders.
 	notObjects, unread []string
@@ -119,14 +119,18 @@ func (r *fileReader) readFile(file document.File) (*part, error) {
 	return o.done(file.Each(func(node document.Node) error { return o.read(node, typeMeta{}) }))
 }
 
-func (r *fileReader) note(note error) { r.notes = append(r.notes, note) }
+// note words only those that will be shown, since a suggested spelling is costly.
+func (r *fileReader) note(notes ...error) {
+	for _, note := range notes {
+		if r.noted++; r.noted <= mostNotes {
+			r.notes = append(r.notes, note.Error())
+		}
+	}
+}
 
 func (r *fileReader) allNotes() []string {
-	notes := r.unbuilt
-	for _, note := range r.notes[:min(len(r.notes), mostNotes)] {
-		notes = append(notes, note.Error())
-	}
-	if more := len(r.notes) - mostNotes; more > 0 {
+	notes := slices.Concat(r.unbuilt, r.notes)
+	if more := r.noted - mostNotes; more > 0 {
 		notes = append(notes, fmt.Sprintf("%d more notes on the files are left out", more))
 	}
 	skipped := func(what string, names []string) {

@@ -2,6 +2,7 @@ package objects
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -166,4 +167,22 @@ func TestTargetsAreWrittenAsForKubectl(t *testing.T) {
 			t.Errorf("%q gives %v and error %v, want %q", args, got, err, want)
 		}
 	}
+}
+
+func TestALargeDumpKeepsTheLinesAndNotesOfItsFirstItems(t *testing.T) {
+	g := gomega.NewWithT(t)
+	items := make([]string, 500)
+	for i := range items {
+		items[i] = fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p%d", "annotations": {"a": %q}},
+			"spec": {"key%[1]d": 1, "securityContext": {"fsGroup": %[1]d}}}`, i, strings.Repeat("x", 3000))
+	}
+	set, err := read(t, `{"apiVersion": "v1", "items": [`+strings.Join(items, ",\n")+`], "kind": "List"}`, "", "-")
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	g.Expect(set.Workloads).To(gomega.HaveLen(len(items)))
+	for i, w := range set.Workloads {
+		g.Expect(*w.Spec.SecurityContext.FSGroup).To(gomega.BeEquivalentTo(i))
+	}
+	g.Expect(set.Workloads[1].SpecPosition("securityContext").Line).To(gomega.Equal(4))
+	g.Expect(set.Notes[1]).To(gomega.HavePrefix("standard input:4: spec.key1 is an unknown key"))
+	g.Expect(set.Notes[mostNotes]).To(gomega.HavePrefix("450 more notes"))
 }

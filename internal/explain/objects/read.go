@@ -124,7 +124,7 @@ func (r *objectReader) readKnown(node document.Node, info kindInfo) error {
 	} else {
 		r.keep(&entry{identity: identity{kind: info.kind, key: KeyOf(object)}, object: object}, node)
 	}
-	r.notes = append(r.notes, dropped...)
+	r.note(dropped...)
 	return nil
 }
 
@@ -139,7 +139,7 @@ func (r *objectReader) keepWorkload(w *Workload, node, spec document.Node) {
 	defaultVolumes(spec, w.Spec)
 	w.at = positionOf(node)
 	if r.workloads++; r.workloads <= mostKept {
-		w.node = node
+		w.node = node.Clone()
 	}
 	r.keep(&entry{identity: w.identity(), object: w.Object, workload: w}, node)
 }
