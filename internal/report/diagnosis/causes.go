@@ -83,7 +83,7 @@ var causes = []struct {
 	},
 	{
 		fits:   func(s *symptom) bool { return s.changedByOperation() && s.got.Contents == s.want.Contents },
-		cause:  "When it copies or expands a volume, the driver keeps the files as they were, and gives the root another owner or mode.",
+		cause:  "When it copies or expands a volume, the driver gives the root another owner or mode.",
 		remedy: "Carry over the root's owner, group and mode too, setgid included, as `cp -a SOURCE/. TARGET` does.",
 	},
 	{
