@@ -134,7 +134,9 @@ func ready(live *unstructured.Unstructured) bool {
 		desired := number("status", "desiredNumberScheduled")
 		return observed && number("status", "numberReady") == desired && number("status", "updatedNumberScheduled") == desired
 	default:
-		return observed && number("status", "readyReplicas") >= min(1, number("spec", "replicas"))
+		// On a kept cluster, the replicas that are ready may be those of the last install.
+		old := number("status", "replicas") - number("status", "updatedReplicas")
+		return observed && number("status", "readyReplicas")-old >= min(1, number("spec", "replicas"))
 	}
 }
 
