@@ -29,7 +29,7 @@ func (t *trial) outcome() cases.Outcome {
 	switch {
 	case t.Vendor != nil:
 		// A broken promise stands, whatever it then did to the later steps.
-		predictions := t.predict(t.settings[:reached])
+		predictions := slices.DeleteFunc(t.predict(t.settings[:reached]), func(p prediction) bool { return !t.hasViewOf(p.step) })
 		o.Expected, o.Undocumented = t.expectation(predictions)
 		t.conclude(&o, predictions)
 	case t.err == nil:

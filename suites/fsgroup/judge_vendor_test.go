@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/onsi/gomega"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -153,6 +154,29 @@ func TestANewVolumeIsJudgedOnlyByWhatDoesNotDependOnItsRoot(t *testing.T) {
 		}
 		expected[test.policy] = got.Expected
 	}
+}
+
+func TestAMountThatShutsUsersOutIsNoError(t *testing.T) {
+	g, all := gomega.NewWithT(t), vendorCases(&storage.Subject{Class: "c"})
+	shutOut := func(id string, at int) (*trial, error) {
+		trial := newTrial(&all[slices.IndexFunc(all, func(e experiment) bool { return e.ID == id })], nil)
+		trial.name = "v"
+		return trial, trial.record(view{step: at}, listing{complaints: "find: /volumes/v: Permission denied"})
+	}
+	_, err := shutOut("class/no-fs-group", 1)
+	g.Expect(err).To(gomega.BeAssignableToTypeOf(cases.NotApplicableError("")))
+	_, err = shutOut(policyCase, 2)
+	g.Expect(err).To(gomega.MatchError(gomega.HavePrefix("the volume cannot be listed")), "this pod has fsGroup")
+
+	policy, err := shutOut(policyCase, 0)
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	policy.settings = policy.asDeclared(version.MajorMinor(1, 34))
+	for _, p := range policy.predict(policy.settings)[1:] {
+		policy.views = append(policy.views, p.view)
+	}
+	g.Expect(cases.Judge(policy.info(), policy.outcome()).Verdict).To(gomega.Equal(results.Pass))
+	policy.views[1].Tree = policy.settings[2].listed
+	g.Expect(cases.Judge(policy.info(), policy.outcome()).Verdict).To(gomega.Equal(results.Fail), "the later mounts are judged all the same")
 }
 
 func TestTheStatementEndsWithFSGroupHavingNoEffect(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -42,6 +43,9 @@ func (b *batch) firstLook(ctx context.Context) error {
 		return err
 	}
 	for _, t := range alive(b.trials) {
+		if !t.hasViewOf(b.at) {
+			continue
+		}
 		var hadEvent bool
 		if b.step.Event != "" {
 			hadEvent, err = b.Cluster.HadEvent(ctx, b.pod, b.step.Event, b.node.Timeout())
@@ -137,7 +141,9 @@ func (b *batch) look(ctx context.Context, moment facts.Moment) error {
 }
 
 func (t *trial) record(v view, l listing) error {
-	if len(l.tree) == 0 {
+	if len(l.tree) == 0 && t.isShutOut(v.step, l) {
+		return t.passOver(v.step)
+	} else if len(l.tree) == 0 {
 		return fmt.Errorf("the volume cannot be listed: %s", l.complaints)
 	}
 	if len(l.generations) > 0 {
@@ -155,6 +161,22 @@ func (t *trial) record(v view, l listing) error {
 	if whole && t.marked && !l.marked && !t.JudgesData {
 		return errors.New("the marker file is missing, so this is not the volume that the case seeded")
 	}
+	return nil
+}
+
+// isShutOut reports whether a vendor's volume denies a pod without fsGroup even a look at its root.
+// FUSE does that to every user but root, unless the driver mounts it with allow_other.
+func (t *trial) isShutOut(at int, l listing) bool {
+	return t.Vendor != nil && t.Steps[at].Pod.FSGroup == nil && strings.Contains(l.complaints, t.mountPath()+": Permission denied")
+}
+
+// passOver goes on without a mount that could not be listed, if that was only to show the new volume.
+func (t *trial) passOver(at int) error {
+	const why = "without fsGroup, the mount is closed to every user but root"
+	if at > 0 || len(t.Steps) == 1 || len(t.Steps[at].Write) > 0 {
+		return cases.NotApplicableError(why)
+	}
+	t.details["first mount"] = why
 	return nil
 }
 

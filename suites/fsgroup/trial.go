@@ -16,6 +16,7 @@ import (
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/facts"
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/framework/rules/ownership"
 	"github.com/podproof/podproof/framework/storage"
@@ -104,7 +105,11 @@ func settle(ctx context.Context, trials []*trial) {
 func (t *trial) neverMounted() bool {
 	_, lacking := errors.AsType[cluster.UnavailableError](t.vendorErr())
 	_, moot := errors.AsType[cases.NotApplicableError](t.vendorErr())
-	return t.err != nil && len(t.views) == 0 && !lacking && !moot
+	return t.err != nil && t.details[facts.DetailFileSystem] == "" && !lacking && !moot
+}
+
+func (t *trial) hasViewOf(at int) bool {
+	return slices.ContainsFunc(t.views, func(v view) bool { return v.step == at })
 }
 
 // marker is the name of a file that proves, at each later mount, that this is the volume that the case seeded.

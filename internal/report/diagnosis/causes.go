@@ -119,7 +119,7 @@ var causes = []struct {
 		remedy: "Remove the recursive chmod or chown from NodePublishVolume. The kubelet gives the pod's group its rights.",
 	},
 	{
-		fits:   func(s *symptom) bool { return s.appliesGroup() && s.hasOneOwner() },
+		fits:   (*symptom).mountsWithGroup,
 		cause:  "The driver mounts the volume with the pod's group, and the server chooses owners and modes.",
 		remedy: "If that is meant, say so in the file for --driver:", keys: "mountGroup: true\nserverOwnership: true\n",
 	},

@@ -67,6 +67,14 @@ func TestTheRemedyIsTheDriverFileThatFits(t *testing.T) {
 	}
 }
 
+func TestADriverThatTakesTheGroupIsToldSoUnderThePolicyFileToo(t *testing.T) {
+	for root, file := range map[string]string{"2000:2000 0755": "mountGroup: true\nserverOwnership: true\n", "2000:7 0755": "serverOwnership: true\n"} {
+		c := mounted("policy", "csi-file", walked, untouched, "root", root, "file data", "2000:2000 0644", "new file", "2000:2000 0644")
+		c.Expected[facts.PolicyLook.Key(facts.VolumeRoot)] = "2000:2000 2775"
+		gomega.NewWithT(t).Expect(Causes(runOf(c))[0].DriverFile).To(gomega.Equal("storageClass: \"fast\"\n" + file))
+	}
+}
+
 func TestWhatTheFileSaysAlreadyIsNotAdvised(t *testing.T) {
 	g, run := gomega.NewWithT(t), runOf(mounted("policy", "csi-mount-group", walked, untouched))
 	run.Driver.Declared = []string{results.DeclaresMountGroup}

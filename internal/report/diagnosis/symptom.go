@@ -13,7 +13,8 @@ import (
 type symptom struct {
 	*results.Case
 	driver *results.Driver
-	seen   facts.Volume
+	// seen is the volume at that mount, and expected what the rules made of it.
+	seen, expected facts.Volume
 	// want and got say what should have changed, and what did. compared is false if nothing had listed the volume before.
 	want, got facts.TreeChange
 	compared  bool
@@ -36,9 +37,10 @@ func symptomOf(run *results.Run, c *results.Case) symptom {
 	}
 	look, name := facts.SplitKey(differences[0].Fact)
 	s.seen, s.claimBroken = facts.Volumes(c.Observed)[look], len(differences) == 1 && name == facts.VendorApplied
+	s.expected = facts.Volumes(c.Expected)[look]
 	if s.compared = s.seen.Change != nil; s.compared {
 		// Where the server chooses owners and modes, no change is expected or held against the driver.
-		s.got, s.want = *s.seen.Change, *cmp.Or(facts.Volumes(c.Expected)[look].Change, s.seen.Change)
+		s.got, s.want = *s.seen.Change, *cmp.Or(s.expected.Change, s.seen.Change)
 	}
 	return s
 }
@@ -89,6 +91,14 @@ func (s *symptom) appliesGroup() bool {
 	onlyWithFSGroup := s.plain != nil && s.plain.Any() == facts.Untouched
 	return !s.declares(results.DeclaresMountGroup) && s.want.Any() == facts.Untouched && s.extra() != facts.Untouched &&
 		(s.extra()&facts.GroupChanged != 0 || onlyWithFSGroup)
+}
+
+// mountsWithGroup reports whether a volume whose owners no one can choose has the pod's group all the same.
+// The kubelet walks no volume whose driver takes the group, whatever the policy.
+func (s *symptom) mountsWithGroup() bool {
+	root, walked := s.expected.Tree[ownership.Root]
+	hasGroup := walked && s.want.Any() != facts.Untouched && root.GID == s.seen.Tree[ownership.Root].GID
+	return s.hasOneOwner() && (s.appliesGroup() || hasGroup && !s.declares(results.DeclaresMountGroup))
 }
 
 // skipsEntries reports whether an entry has another group than the root, which has the pod's.
