@@ -75,6 +75,14 @@ func TestADriverThatTakesTheGroupIsToldSoUnderThePolicyFileToo(t *testing.T) {
 	}
 }
 
+func TestAMountWithTheGroupIsOneCauseAndNoWalk(t *testing.T) {
+	const remounted = "root: owner changed, group changed; contents: owner changed, group changed"
+	g, oneOwner := gomega.NewWithT(t), []string{"file data", "2000:2000 0644", "new file", "2000:2000 0644"}
+	run := runOf(mounted("policy", "csi-none", untouched, remounted, oneOwner...), mounted("read-only", "read-only-source", untouched, remounted))
+	g.Expect(Causes(run)).To(gomega.HaveLen(1))
+	g.Expect(Hazards(runOf(mounted("access-modes/rwx", "csi-file", walked, remounted)))).To(gomega.BeEmpty())
+}
+
 func TestWhatTheFileSaysAlreadyIsNotAdvised(t *testing.T) {
 	g, run := gomega.NewWithT(t), runOf(mounted("policy", "csi-mount-group", walked, untouched))
 	run.Driver.Declared = []string{results.DeclaresMountGroup}

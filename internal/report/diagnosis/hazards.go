@@ -58,7 +58,8 @@ var hazards = []struct {
 		SharedVolumeWalked, "The kubelet walks ReadWriteMany volumes, so a pod that starts with another fsGroup takes the files from those that run.",
 		[]string{"fsgroup/class/access-modes/rwx", "fsgroup/class/second-node/shared"},
 		func(c *results.Case, last facts.Volume) bool {
-			return kubeletWalks(c) && contentsOf(last)&facts.GroupChanged != 0
+			// The kubelet changes no owner, so that is a driver which takes the group without having declared it.
+			return kubeletWalks(c) && contentsOf(last)&(facts.GroupChanged|facts.OwnerChanged) == facts.GroupChanged
 		},
 	},
 }

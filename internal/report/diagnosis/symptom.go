@@ -15,6 +15,8 @@ type symptom struct {
 	driver *results.Driver
 	// seen is the volume at that mount, and expected what the rules made of it.
 	seen, expected facts.Volume
+	// policy is the last mount of the policy case, if that ran.
+	policy facts.Volume
 	// want and got say what should have changed, and what did. compared is false if nothing had listed the volume before.
 	want, got facts.TreeChange
 	compared  bool
@@ -30,6 +32,9 @@ func symptomOf(run *results.Run, c *results.Case) symptom {
 	if control := builtIn(run, noFSGroupCase); control != nil {
 		last := lastMount(control)
 		s.plain, s.plainWanted = last.Change, *cmp.Or(facts.Volumes(control.Expected)[last.Look].Change, &facts.TreeChange{})
+	}
+	if policy := builtIn(run, results.PolicyCase); policy != nil {
+		s.policy = lastMount(policy)
 	}
 	_, differences := c.VerdictOfFacts()
 	if len(differences) == 0 {
@@ -57,9 +62,14 @@ func (s *symptom) ignored() bool {
 }
 
 // hasOneOwner reports whether the seed and the new file, which two users made, belong to the same one.
+// A mount that takes no new file goes by the policy case.
 func (s *symptom) hasOneOwner() bool {
-	seed, seeded := s.seen.Tree["data"]
-	return seeded && s.seen.Create == facts.Allowed && seed.UID == s.seen.Created.UID
+	v := s.seen
+	if v.Create != facts.Allowed {
+		v = s.policy
+	}
+	seed, seeded := v.Tree["data"]
+	return seeded && v.Create == facts.Allowed && seed.UID == v.Created.UID
 }
 
 // changesRoot reports whether the driver touches the root at each mount, and that accounts for the case.
