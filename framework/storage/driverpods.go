@@ -68,11 +68,10 @@ func podsOf(driver *results.Driver, all []corev1.Pod) []corev1.Pod {
 func isSidecar(c corev1.Container) bool { return sidecar.MatchString(c.Image) }
 
 // names looks for the driver's name as a whole value, or as a directory, in the pod's arguments, variables and host paths.
-// A provisioner that is not CSI often has its name built in, and then goes by its image.
 func names(pod *corev1.Pod, driver *results.Driver) bool {
 	var words []string
 	for _, c := range pod.Spec.Containers {
-		if driver.NotCSI && strings.Contains(path.Base(c.Image), path.Base(driver.Name)+"-provisioner") {
+		if hasNameBuiltIn(c, driver) {
 			return true
 		}
 		words = slices.Concat(words, c.Command, c.Args)
@@ -88,6 +87,17 @@ func names(pod *corev1.Pod, driver *results.Driver) bool {
 	return slices.ContainsFunc(words, func(word string) bool {
 		return word == driver.Name || strings.HasSuffix(word, "="+driver.Name) || strings.Contains(word+"/", "/"+driver.Name+"/")
 	})
+}
+
+// hasNameBuiltIn goes by the image, as it must for local-path-provisioner and for csi-driver-nfs's nfsplugin.
+func hasNameBuiltIn(c corev1.Container, driver *results.Driver) bool {
+	image := path.Base(c.Image)
+	if driver.NotCSI {
+		return strings.Contains(image, path.Base(driver.Name)+"-provisioner")
+	}
+	short, ofKubernetes := strings.CutSuffix(driver.Name, ".csi.k8s.io")
+	renamed := slices.ContainsFunc(c.Args, func(arg string) bool { return strings.Contains(arg, "-drivername") })
+	return ofKubernetes && strings.HasPrefix(image, short+"plugin") && !renamed
 }
 
 // identify lists the pods' images, and takes the version from the first that is the driver's own.

@@ -75,3 +75,16 @@ func TestADriverIsIdentifiedByItsOwnPodsAlone(t *testing.T) {
 	_, version = identify(driver, podsOf(driver, all()))
 	g.Expect(version).To(gomega.Equal("v0.0.37"))
 }
+
+func TestADriverThatIsNamedNowhereGoesByItsImage(t *testing.T) {
+	plugin := func(name, image string, args ...string) (pod corev1.Pod) {
+		pod.Name, pod.Namespace, pod.Spec.Containers = name, name, []corev1.Container{{Image: image, Args: args}}
+		return pod
+	}
+	found := podsOf(&results.Driver{Name: "nfs.csi.k8s.io"}, []corev1.Pod{
+		plugin("stock", "registry.k8s.io/sig-storage/nfsplugin:v4.13.4", "-v=5"),
+		plugin("renamed", "registry.k8s.io/sig-storage/nfsplugin:v4.9.0", "--drivername=nfs2.example"),
+		plugin("other", "registry.k8s.io/sig-storage/smbplugin:v1.20.3"),
+	})
+	gomega.NewWithT(t).Expect(found).To(gomega.HaveExactElements(gomega.HaveField("Name", "stock")))
+}
