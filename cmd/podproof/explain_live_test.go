@@ -56,10 +56,14 @@ func TestLiveExplainFindsAndFixes(t *testing.T) {
 		// They mostly wait, and t.Parallel would run only as many as there are processors.
 		var running sync.WaitGroup
 		for _, check := range finding.Checks {
-			running.Go(func() { t.Run(check.Name, trials[check]) })
+			if check != finding.SlowWalk {
+				running.Go(func() { t.Run(check.Name, trials[check]) })
+			}
 		}
 		t.Run("other causes", w.otherCauses)
 		running.Wait()
+		// This one sizes a walk by timing a shorter one, which the others' load would distort.
+		t.Run(finding.SlowWalk.Name, trials[finding.SlowWalk])
 	})
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	g.Expect(used).To(gomega.BeTrue())
