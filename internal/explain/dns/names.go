@@ -31,7 +31,7 @@ var (
 	// hostKey is a setting whose value is a host, though it has no scheme and no port.
 	hostKey = regexp.MustCompile(`(?i)(host|[_.-]hostname|server|addr|address|endpoint|url|uri)s?$`)
 	// notLookedUp is a setting that only compares, announces or hands on a name, such as the API server's --service-account-issuer.
-	notLookedUp = regexp.MustCompile(`(?i)no_?proxy|issuer|audience|advertis|announce|allow|origin|domain|suffix|cert|server.?name|dns.?names|inject|` +
+	notLookedUp = regexp.MustCompile(`(?i)no_?proxy|issuer|audience|advertise|announce|allow|origin|domain|suffix|cert|server.?name|dns.?names|inject|` +
 		`(^|[_.-])(sans?|sni|cn|self|virtual|public|external)([_.-]|$)`)
 )
 
