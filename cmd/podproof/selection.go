@@ -19,7 +19,7 @@ import (
 // addCaseFlags adds the flags that decide which cases there are.
 func addCaseFlags(command *cobra.Command, all catalogue) *runner.Request {
 	request := &runner.Request{Builtin: all, Ladder: scale.DefaultOptions(), Note: func(note string) { command.PrintErrln(note) }}
-	command.Flags().StringArrayVar(&request.CaseFiles, "cases", nil, "take the fsGroup and DNS cases in this YAML or JSON `FILE` instead of the built-in ones; repeatable, - is standard input")
+	command.Flags().StringArrayVar(&request.CaseFiles, "cases", nil, "take the fsGroup and DNS cases in this YAML or JSON `FILE`, or in a folder of them, instead of the built-in ones; repeatable, - is standard input")
 	return request
 }
 

@@ -135,6 +135,26 @@ func listCaseFile(t *testing.T, text string, flags ...string) (code int, listed 
 	return code, listed, stderr
 }
 
+func TestCasesTakesAFolder(t *testing.T) {
+	g, folder := gomega.NewWithT(t), t.TempDir()
+	code, _, stderr := podproof(t, suites.All, "list", "--cases", folder)
+	g.Expect(stderr).To(gomega.ContainSubstring("holds no .yaml, .yml or .json file"))
+	g.Expect(code).To(gomega.Equal(2))
+
+	for name, text := range map[string]string{
+		"top.yaml": "id: dns/top", "below/deep.JSON": `{"id": "dns/deep"}`,
+		"README.md": "# Ours", ".github/ci.yml": "on: push", "._top.yaml": "\x00\x05",
+	} {
+		path := filepath.Join(folder, name)
+		g.Expect(os.MkdirAll(filepath.Dir(path), 0o755)).To(gomega.Succeed())
+		g.Expect(os.WriteFile(path, []byte(text), 0o644)).To(gomega.Succeed())
+	}
+	_, stdout, stderr := podproof(t, suites.All, "list", "--cases", folder, "-o", "json")
+	var listed []cases.Info
+	g.Expect(json.Unmarshal([]byte(stdout), &listed)).To(gomega.Succeed(), stderr)
+	g.Expect(listed).To(gomega.ConsistOf(gomega.HaveField("ID", "dns/top"), gomega.HaveField("ID", "dns/deep")))
+}
+
 func TestOnlyAnUnchangedCaseSpeaksForItsClaim(t *testing.T) {
 	g := gomega.NewWithT(t)
 	_, text, _ := podproof(t, suites.All, "show", "dns/claim/nslookup/full", "-o", "yaml")

@@ -7,7 +7,10 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -65,6 +68,10 @@ func Read(paths []string, stdin io.Reader, builtIn []cases.Suite, note func(stri
 		}
 	}
 	bySuite, places := map[string][]document.Node{}, map[string]document.Place{}
+	paths, err := withFolders(paths)
+	if err != nil {
+		return nil, err
+	}
 	for _, path := range paths {
 		documents, err := casesIn(path, stdin)
 		if err != nil {
@@ -103,6 +110,33 @@ func ReadEach[Case any](documents []document.Node, note func(string), read func(
 		all[i], err = read(documents[i], note)
 	}
 	return all, err
+}
+
+// withFolders puts a folder's YAML and JSON files in its place, from any depth. Hidden names are passed over.
+func withFolders(paths []string) (files []string, err error) {
+	for _, top := range paths {
+		// Reading says what is wrong with any other path.
+		if info, err := os.Stat(top); err != nil || !info.IsDir() || top == "-" {
+			files = append(files, top)
+			continue
+		}
+		before := len(files)
+		err := fs.WalkDir(os.DirFS(top), ".", func(name string, entry fs.DirEntry, err error) error {
+			switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
+			case hidden && entry.IsDir():
+				return fs.SkipDir
+			case err == nil && !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+				files = append(files, filepath.Join(top, name))
+			}
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("read the folder %s: %w", top, err)
+		} else if len(files) == before {
+			return nil, document.Error{File: top, Problem: "the folder holds no .yaml, .yml or .json file"}
+		}
+	}
+	return files, nil
 }
 
 // casesIn takes a case for each document, or a list of them.
