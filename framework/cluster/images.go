@@ -19,11 +19,13 @@ const (
 	RoleRegistrar   Role = "registrar"
 	// RoleHelper holds the project's own code: the lab driver and the Go resolver client.
 	RoleHelper Role = "helper"
-	// RoleGlibc, RoleMusl, RoleBIND and RoleBusyBox128 are DNS clients. RoleShell is the current BusyBox.
+	// The next six are DNS clients. RoleShell is the current BusyBox.
 	RoleGlibc      Role = "glibc"
 	RoleMusl       Role = "musl"
 	RoleBIND       Role = "bind"
 	RoleBusyBox128 Role = "busybox-1.28"
+	RoleCAres      Role = "c-ares"
+	RoleNginx      Role = "nginx"
 	// RoleCoreDNS is the server that traces queries on a cluster whose own DNS must be left alone.
 	RoleCoreDNS Role = "coredns"
 	// RoleBastion holds the platform suite's proxy and network tools.
@@ -34,7 +36,7 @@ const (
 func Roles() []Role {
 	return []Role{
 		RoleNode, RoleShell, RoleNFSServer, RoleNFSPlugin, RoleProvisioner, RoleRegistrar,
-		RoleHelper, RoleGlibc, RoleMusl, RoleBIND, RoleBusyBox128, RoleCoreDNS, RoleBastion,
+		RoleHelper, RoleGlibc, RoleMusl, RoleBIND, RoleBusyBox128, RoleCAres, RoleNginx, RoleCoreDNS, RoleBastion,
 	}
 }
 
@@ -61,6 +63,7 @@ func StockImages() map[Role]string {
 		RoleMusl:        "docker.io/library/alpine:3.22",
 		RoleBIND:        "registry.k8s.io/e2e-test-images/glibc-dns-testing:2.0.0",
 		RoleBusyBox128:  "docker.io/library/busybox:1.28.4",
+		RoleNginx:       "docker.io/library/nginx:1.28-alpine",
 	}
 }
 

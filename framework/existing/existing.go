@@ -147,7 +147,10 @@ func retains(ctx context.Context, api kubernetes.Interface, subject *storage.Sub
 func (n needs) images(registry string) map[cluster.Role]string {
 	refs := cluster.PulledImages(registry)
 	maps.Copy(refs, n.options.Images)
-	forDNS := []cluster.Role{cluster.RoleHelper, cluster.RoleGlibc, cluster.RoleMusl, cluster.RoleBIND, cluster.RoleBusyBox128, cluster.RoleCoreDNS}
+	forDNS := []cluster.Role{
+		cluster.RoleHelper, cluster.RoleGlibc, cluster.RoleMusl, cluster.RoleBIND, cluster.RoleBusyBox128,
+		cluster.RoleCAres, cluster.RoleNginx, cluster.RoleCoreDNS,
+	}
 	maps.DeleteFunc(refs, func(role cluster.Role, _ string) bool {
 		return role != cluster.RoleShell && !n.options.Privileged && (!n.dns || !slices.Contains(forDNS, role))
 	})

@@ -37,6 +37,7 @@ const (
 const (
 	PodStarted    = "started"
 	PodBlocked    = "FailedMount: applyFSGroup failed: permission denied"
+	PodNotMapped  = "StartError: the volume takes no id-mapped mount"
 	PatchAccepted = "accepted"
 	PatchRefused  = "refused"
 	EventPresent  = "present"

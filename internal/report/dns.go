@@ -15,7 +15,7 @@ import (
 
 // Clients and name forms come in this order, and any other after them.
 var (
-	clientOrder = []string{"glibc", "musl", "go", "http", "busybox", "busybox-1.28", "bind-nslookup", "host", "dig", "dig-search"}
+	clientOrder = []string{"glibc", "musl", "go", "http", "busybox", "busybox-1.28", "bind-nslookup", "host", "dig", "dig-search", "c-ares", "nginx-proxy"}
 	formOrder   = []string{
 		"svc", "svc-ns", "svc-ns-svc", "full", "full-dot", "other-namespace", "headless", "external-name",
 		"missing", "outside", "outside-dot", "outside-long",

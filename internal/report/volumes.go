@@ -29,7 +29,7 @@ func onVolume(id string, look facts.Look, word func(facts.Volume) string) probe 
 			volumes[key] = v
 		}
 		if _, listed := v.Tree[ownership.Root]; !listed {
-			return cmp.Or(when(v.Start == facts.PodBlocked, "no start"), results.Absent)
+			return cmp.Or(when(v.Start == facts.PodBlocked || v.Start == facts.PodNotMapped, "no start"), results.Absent)
 		}
 		return word(v)
 	}}

@@ -111,7 +111,7 @@ func (k *Kind) buildInLab(ctx context.Context, lacking []cluster.Role) (err erro
 	return err
 }
 
-// pullStock also builds the two images that no registry has.
+// pullStock also builds the images that no registry has.
 func (k *Kind) pullStock(ctx context.Context, lacking []cluster.Role) error {
 	o, got, stock := &k.options, &k.images, cluster.StockImages()
 	if got.node.Name == "" {
@@ -127,7 +127,7 @@ func (k *Kind) pullStock(ctx context.Context, lacking []cluster.Role) error {
 		case stock[role] != "":
 			return images.Load(ctx, role, cluster.RedirectImage(o.Registry, stock[role]), k.imageOptions())
 		case o.Registry != "":
-			return images.Image{}, errors.New("its build would reach past --registry, to Docker Hub and Debian")
+			return images.Image{}, errors.New("its build would reach past --registry, to Docker Hub and a package mirror")
 		default:
 			return images.Build(ctx, role, got.engine, k.imageOptions())
 		}
@@ -136,7 +136,7 @@ func (k *Kind) pullStock(ctx context.Context, lacking []cluster.Role) error {
 	var group errgroup.Group
 	group.SetLimit(concurrentPulls)
 	for _, role := range lacking {
-		if stock[role] == "" && role != cluster.RoleNFSServer && role != cluster.RoleBastion {
+		if stock[role] == "" && !images.HasContainerfile(role) {
 			continue
 		}
 		group.Go(func() error {

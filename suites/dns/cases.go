@@ -12,7 +12,10 @@ import (
 )
 
 func allCases() []testCase {
-	return slices.Concat(claimCases, matrixCases(), searchCases(), policyCases(), configCases(), latencyCases())
+	return slices.Concat(
+		claimCases, matrixCases(), searchCases(), policyCases(), configCases(),
+		wildcardCases(), truncationCases(), nameserverCases(), timeoutCases(), latencyCases(),
+	)
 }
 
 // testCase is one experiment, as plain data. With neither Client nor DryRun it reads the pod's resolv.conf.
@@ -68,4 +71,6 @@ const (
 	factWarning = "warning"
 	factAPI     = "api"
 	factTimed   = "lookups timed"
+	factOverTCP = "queries over TCP"
+	factWaited  = "whole seconds waited"
 )

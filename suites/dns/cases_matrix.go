@@ -32,7 +32,7 @@ var (
 // everyClient leaves out BusyBox 1.28, which has only the few cases that show how it differs.
 var everyClient = []resolver.Client{
 	resolver.Glibc, resolver.Musl, resolver.Go, resolver.HTTP,
-	resolver.BusyBox, resolver.Nslookup, resolver.Host, resolver.Dig, resolver.DigSearch,
+	resolver.BusyBox, resolver.Nslookup, resolver.Host, resolver.Dig, resolver.DigSearch, resolver.CAres, resolver.Nginx,
 }
 
 func withNdots(ndots int) podSettings {
@@ -53,13 +53,13 @@ func matrixCase(ndots int, client resolver.Client, f form) testCase {
 }
 
 func matrixCases() []testCase {
-	// No server listens at an outside address, so the HTTP client has nothing to connect to there.
+	// No server listens at an outside address, so a client that connects has nothing to connect to there.
 	outside := []form{formExternal, formOutside, formOutsideDot, formLong}
 	inside := []form{formService, formNamespace, formSvc, formFull, formFullDot, formOther, formHeadless, formMissing}
 	var all []testCase
 	for _, client := range everyClient {
 		forms := inside
-		if client != resolver.HTTP {
+		if !client.Connects() {
 			forms = slices.Concat(inside, outside)
 		}
 		for _, f := range forms {

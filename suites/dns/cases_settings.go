@@ -27,8 +27,8 @@ func suffixes(count, length int) []string {
 	return all
 }
 
-// exampleServers returns addresses that are reserved for examples. No case that has them makes a lookup.
-func exampleServers(count int) []string {
+// exampleAddresses returns addresses that are reserved for examples. Nothing is ever sent to them.
+func exampleAddresses(count int) []string {
 	all := make([]string, count)
 	for i := range all {
 		all[i] = fmt.Sprintf("192.0.2.%d", i+1)
@@ -48,35 +48,43 @@ func searchCases() []testCase {
 	tenSuffixes := podSettings{Config: dnsConfig{Search: append(suffixes(5, 40), lastSuffix)}}
 	veryLong := podSettings{Config: dnsConfig{Search: append(suffixes(8, 60), lastSuffix)}}
 
-	var all []testCase
-	add := func(id, what string, pod podSettings, name string, rules map[resolver.Client]string) {
-		for _, client := range everyClient {
-			if rule, ok := rules[client]; ok {
-				all = append(all, testCase{
-					Info: info(fmt.Sprintf("search/%s/%s", id, client), fmt.Sprintf("What %s does when %s.", programs[client].title, what)),
-					Pod:  pod, Client: client, Name: name, Rule: rule,
-				})
-			}
+	const goesOn, stops, inOrder = "search-goes-on", "search-stops", "suffixes-first"
+	afterTrouble := func(cAres string) clientRules {
+		return clientRules{
+			resolver.Glibc: goesOn, resolver.Go: goesOn, resolver.HTTP: goesOn, resolver.BusyBox: "busybox-all-suffixes",
+			resolver.Musl: stops, resolver.Nslookup: stops, resolver.Host: stops, resolver.DigSearch: stops, resolver.CAres: cAres,
 		}
 	}
-	const goesOn, stops, inOrder = "search-goes-on", "search-stops", "suffixes-first"
-	afterTrouble := map[resolver.Client]string{
-		resolver.Glibc: goesOn, resolver.Go: goesOn, resolver.HTTP: goesOn, resolver.BusyBox: "busybox-all-suffixes",
-		resolver.Musl: stops, resolver.Nslookup: stops, resolver.Host: stops, resolver.DigSearch: stops,
+	return slices.Concat(
+		eachClient("search/nodata", "the first suffix answers NODATA", behind(noDataSuffix), "nginx", afterTrouble(goesOn)),
+		eachClient("search/servfail", "the first suffix answers SERVFAIL", behind(servFailSuffix), "nginx", afterTrouble(stops)),
+		eachClient("search/namespace-as-name", "the name is a namespace's, for which the cluster answers NODATA", podSettings{}, otherNamespace,
+			clientRules{resolver.Glibc: goesOn, resolver.Musl: stops}),
+		eachClient("search/long-line", "the search line is over 254 bytes long", tenSuffixes, "nginx", clientRules{
+			resolver.Glibc: inOrder, resolver.Go: inOrder, resolver.Nslookup: inOrder, resolver.Musl: "musl-long-line",
+		}),
+		eachClient("search/tenth-suffix", "only the tenth suffix has the name", tenSuffixes, "intranet", clientRules{
+			resolver.Glibc: inOrder, resolver.Go: inOrder, resolver.BusyBox: "busybox-all-suffixes",
+			resolver.Nslookup: "bind-eight-suffixes", resolver.DigSearch: "bind-eight-suffixes",
+		}),
+		eachClient("search/very-long-line", "the suffix that has the name lies past byte 511", veryLong, "intranet",
+			clientRules{resolver.BusyBox: "busybox-long-line"}),
+	)
+}
+
+// clientRules names the rule that each client is to show.
+type clientRules map[resolver.Client]string
+
+// eachClient gives each of the clients a case in the same situation.
+func eachClient(id, when string, pod podSettings, name string, clients clientRules) (all []testCase) {
+	for _, client := range everyClient {
+		if rule, ok := clients[client]; ok {
+			all = append(all, testCase{
+				Info: info(id+"/"+string(client), fmt.Sprintf("What %s does when %s.", programs[client].title, when)),
+				Pod:  pod, Client: client, Name: name, Rule: rule,
+			})
+		}
 	}
-	add("nodata", "the first suffix answers NODATA", behind(noDataSuffix), "nginx", afterTrouble)
-	add("servfail", "the first suffix answers SERVFAIL", behind(servFailSuffix), "nginx", afterTrouble)
-	add("namespace-as-name", "the name is a namespace's, for which the cluster answers NODATA", podSettings{}, otherNamespace,
-		map[resolver.Client]string{resolver.Glibc: goesOn, resolver.Musl: stops})
-	add("long-line", "the search line is over 254 bytes long", tenSuffixes, "nginx", map[resolver.Client]string{
-		resolver.Glibc: inOrder, resolver.Go: inOrder, resolver.Nslookup: inOrder, resolver.Musl: "musl-long-line",
-	})
-	add("tenth-suffix", "only the tenth suffix has the name", tenSuffixes, "intranet", map[resolver.Client]string{
-		resolver.Glibc: inOrder, resolver.Go: inOrder, resolver.BusyBox: "busybox-all-suffixes",
-		resolver.Nslookup: "bind-eight-suffixes", resolver.DigSearch: "bind-eight-suffixes",
-	})
-	add("very-long-line", "the suffix that has the name lies past byte 511", veryLong, "intranet",
-		map[resolver.Client]string{resolver.BusyBox: "busybox-long-line"})
 	return all
 }
 
@@ -120,7 +128,7 @@ func policyCases() []testCase {
 func configCases() []testCase {
 	onCluster := func(conf dnsConfig) podSettings { return podSettings{Policy: corev1.DNSClusterFirst, Config: conf} }
 	merged := dnsConfig{
-		Nameservers: exampleServers(1), Search: []string{"svc.cluster.local", lastSuffix}, Options: []string{"ndots:2", "edns0"},
+		Nameservers: exampleAddresses(1), Search: []string{"svc.cluster.local", lastSuffix}, Options: []string{"ndots:2", "edns0"},
 	}
 	// Nine suffixes and their eight spaces make 2048 characters.
 	fullLine := slices.Concat(suffixes(8, 240), suffixes(1, 120))
@@ -136,13 +144,13 @@ func configCases() []testCase {
 		formed("merge", "config-merged", "dnsConfig adds a nameserver and a suffix, drops a duplicate, and replaces ndots.",
 			onCluster(merged)),
 		formed("nameserver-limit", "cut-to-limits", "Three nameservers beside the cluster's are one too many.",
-			onCluster(dnsConfig{Nameservers: exampleServers(3)})),
+			onCluster(dnsConfig{Nameservers: exampleAddresses(3)})),
 		formed("suffix-limit", "cut-to-limits", "The API takes 32 suffixes, and the kubelet cuts them after adding its own.",
 			onCluster(dnsConfig{Search: suffixes(32, 17)})),
 		formed("length-limit", "cut-to-limits", "The API takes 2048 characters of suffixes, and the kubelet cuts them after adding its own.",
 			onCluster(dnsConfig{Search: fullLine})),
 		offered("four-nameservers", "config-limits", "The API refuses a fourth nameserver.",
-			onCluster(dnsConfig{Nameservers: exampleServers(4)})),
+			onCluster(dnsConfig{Nameservers: exampleAddresses(4)})),
 		offered("33-suffixes", "config-limits", "The API refuses a 33rd suffix.",
 			onCluster(dnsConfig{Search: suffixes(33, 17)})),
 		offered("2049-characters", "config-limits", "The API refuses 2049 characters of suffixes.",

@@ -106,7 +106,7 @@ func TestSomeoneElsesCluster(t *testing.T) {
 			skipped = append(skipped, strings.TrimPrefix(c.ID, "dns/policy/"))
 		case outcome.Err != nil:
 			t.Errorf("%s: %v", c.ID, outcome.Err)
-		case c.Client != "" && c.Client != resolver.BusyBox128 && c.Repeat == 0 && c.Expect == nil && outcome.Expected[facts.DNSQueries] == "":
+		case c.Client != "" && c.Client != resolver.BusyBox128 && c.Repeat == 0 && !c.Pod.faulty() && c.Expect == nil && outcome.Expected[facts.DNSQueries] == "":
 			untraced = append(untraced, strings.TrimPrefix(c.ID, "dns/policy/"))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/podproof/podproof/fixtures"
@@ -22,34 +23,38 @@ type program struct {
 	// command takes the name as its last argument.
 	command []string
 	version []string
+	// shown stands in the results for a command that is a script.
+	shown string
 	// answerAfter is the text before which any address is the server's.
 	answerAfter string
 	// atOnce is true if the client does not wait for one reply before its next query, so that order means nothing.
 	atOnce bool
 	// lineMark is in one line for each lookup, where the client takes many names.
 	lineMark string
+	// fixedTimers is true if the client waits equally long for a lost reply each time.
+	fixedTimers bool
 }
 
 var programs = map[resolver.Client]program{
 	resolver.Glibc: {
-		title: "glibc", role: cluster.RoleGlibc, lineMark: "STREAM",
+		title: "glibc", role: cluster.RoleGlibc, lineMark: "STREAM", fixedTimers: true,
 		// Without the flag, whether AAAA is asked depends on the network plugin's link-local addresses.
 		command: []string{"getent", "--no-addrconfig", "ahosts"}, version: []string{"getent", "--version"},
 	},
 	resolver.Musl: {
-		title: "musl", role: cluster.RoleMusl, lineMark: "STREAM",
+		title: "musl", role: cluster.RoleMusl, lineMark: "STREAM", fixedTimers: true,
 		command: []string{"getent", "ahosts"}, version: fixtures.Script("dns-musl-version"),
 	},
 	resolver.Go: {
-		title: "Go's resolver", role: cluster.RoleHelper, lineMark: ".",
+		title: "Go's resolver", role: cluster.RoleHelper, lineMark: ".", fixedTimers: true,
 		command: []string{helperPath, "resolve", "lookup"}, version: []string{helperPath, "resolve", "version"},
 	},
 	resolver.HTTP: {
-		title: "wget", role: cluster.RoleShell,
+		title: "wget", role: cluster.RoleShell, fixedTimers: true,
 		command: []string{"wget", "-O", "-"}, version: fixtures.Script("dns-wget-version"),
 	},
 	resolver.BusyBox: {
-		title: "BusyBox nslookup", role: cluster.RoleShell, answerAfter: "Name:", atOnce: true,
+		title: "BusyBox nslookup", role: cluster.RoleShell, answerAfter: "Name:", atOnce: true, fixedTimers: true,
 		command: []string{"nslookup"}, version: []string{"nslookup", "--help"},
 	},
 	resolver.BusyBox128: {
@@ -71,6 +76,14 @@ var programs = map[resolver.Client]program{
 	resolver.DigSearch: {
 		title: "dig +search", role: cluster.RoleBIND, lineMark: ".",
 		command: []string{"dig", "+short", "+search"}, version: []string{"dig", "-v"},
+	},
+	resolver.CAres: {
+		title: "c-ares", role: cluster.RoleCAres,
+		command: []string{"ahost"}, version: []string{"ahost", "-h"},
+	},
+	resolver.Nginx: {
+		title: "nginx's resolver", role: cluster.RoleNginx, answerAfter: "X-Upstream:", shown: "nginx proxy_pass",
+		command: fixtures.Script("dns-nginx", strconv.Itoa(webPort)), version: []string{"nginx", "-v"},
 	},
 }
 

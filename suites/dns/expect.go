@@ -53,13 +53,19 @@ func (l *layout) expect(c testCase, at situation) cases.Outcome {
 		return failed(c, err)
 	}
 	result := facts.DNSResult{Answers: [][]string{l.answer(prediction.Addresses)}, ExitCodes: []int{prediction.ExitCode}}
-	if c.Client == resolver.HTTP {
+	if c.Client.Connects() {
 		result.Pages = []string{l.pageAt(prediction.Addresses)}
 	}
 	maps.Copy(expected, result.Facts())
-	if c.Repeat > 0 {
+	switch {
+	case c.timed():
 		expected[factTimed] = strconv.Itoa(c.Repeat)
-	} else if at.server != "" && prediction.Queries != nil {
+	case prediction.Wait != nil:
+		expected[factWaited] = strconv.Itoa(int(prediction.Wait.Seconds()))
+	case at.server != "" && prediction.Queries != nil && !c.Pod.faulty():
+		if c.asksForLarge() {
+			expected[factOverTCP] = strconv.Itoa(prediction.OverTCP)
+		}
 		queries := lists.Map(prediction.Queries, func(q resolver.Query) query {
 			return query{DNSQuery: facts.DNSQuery{Type: q.Type, Name: q.Name, Reply: q.Reply.Code()}}
 		})
@@ -94,7 +100,7 @@ func warningFact(sent bool) string {
 
 // staysInside refuses a lookup that would reach a server which is neither the cluster's nor the suite's.
 func (l *layout) staysInside(c testCase, at situation, conf resolver.Conf, prediction resolver.Prediction) error {
-	known := append([]string{at.server}, l.kubelet.ClusterDNS...)
+	known := slices.Concat([]string{at.server}, l.kubelet.ClusterDNS, slices.Collect(maps.Values(faultyAddresses)))
 	if !c.AskClusterDNS && slices.ContainsFunc(conf.Nameservers, func(ip string) bool { return !slices.Contains(known, ip) }) {
 		return cases.NotApplicableError("the pod has a nameserver outside the cluster, whose answers no rule predicts")
 	}

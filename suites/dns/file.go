@@ -103,9 +103,10 @@ func (k podSettings) check(at document.Place) error {
 	for key, items := range map[string][]string{"nameservers": k.Config.Nameservers, "searches": k.Config.Search, "options": k.Config.Options} {
 		refuse.If(len(items) > mostItems, key, "has more than the limit of %d", mostItems)
 	}
+	words := append([]string{tracedServer}, slices.Sorted(maps.Keys(faultyAddresses))...)
 	for _, server := range k.Config.Nameservers {
 		_, err := netip.ParseAddr(server)
-		refuse.If(err != nil && server != tracedServer, "nameservers", "has %.60q, which is neither an address nor %s", server, tracedServer)
+		refuse.If(err != nil && !slices.Contains(words, server), "nameservers", "has %.60q, which is neither an address nor one of %s", server, strings.Join(words, ", "))
 	}
 	for _, suffix := range k.Config.Search {
 		refuse.If(suffix != "." && (!namePattern.MatchString(suffix) || len(suffix) > 253), "searches", "has %.60q; each "+inLabels, suffix)
@@ -115,6 +116,7 @@ func (k podSettings) check(at document.Place) error {
 	}
 	refuse.At = at
 	refuse.If(k.NoUpstream && k.Policy != "" && k.Policy != corev1.DNSNone, "noUpstream", "needs the pod to ask the suite's server; leave out dnsPolicy")
+	refuse.If(k.faulty() && (k.HostNetwork || k.NoUpstream), "dnsConfig", "has a faulty nameserver, which works with neither hostNetwork nor noUpstream")
 	return refuse.Err
 }
 
@@ -134,6 +136,7 @@ func (k caseKeys) check(top document.Place) error {
 	refuse.If(mayBeAddress.MatchString(k.Name) || strings.Contains(k.Name, "localhost"), "name", "must be one that a client asks a server for")
 	refuse.If(k.AskClusterDNS && k.Client != resolver.Dig && k.Client != resolver.DigSearch, "askClusterDNS", "works only with dig and dig-search")
 	refuse.If(k.Repeat < 0 || k.Repeat > mostRepeats, "repeat", "must be from 1 to %d", mostRepeats)
+	refuse.If(k.Repeat > 0 && k.Pod.faulty(), "repeat", "does not work with a faulty nameserver")
 	refuse.If(k.Repeat > 0 && programs[k.Client].lineMark == "", "repeat", "works only with glibc, musl, go and dig-search")
 	return refuse.Err
 }
@@ -149,7 +152,8 @@ func checkObservable(top document.Place, c testCase, byRules cases.Outcome) erro
 		api := expectOffline(testCase{Pod: c.Pod, DryRun: true}, true, recipe.AnyKubernetes).Expected
 		refuse.If(!maps.Equal(api, admissionFacts("")), "pod", "would not start: the API %s; `dryRun: true` makes that a fact", api[factAPI])
 	}
-	refuse.If(c.Client == resolver.HTTP && result.Answer() == outsideAddress, "name", "leads outside the cluster, where the http client must not connect")
+	refuse.If(c.Client.Connects() && slices.Contains([]string{outsideAddress, wildAddress, allOfLarge}, result.Answer()),
+		"name", "leads outside the cluster, where the %s client must not connect", c.Client)
 	refuse.If(c.Repeat > 0 && !result.Resolved(), "repeat", "needs a name that resolves")
 	return refuse.Err
 }

@@ -20,11 +20,11 @@ func checkFact(at document.Place, fact, value string) error {
 	case fact == facts.DNSAnswer && !slices.IsSorted(strings.Split(value, "\n")), fact == facts.DNSOptions && !slices.IsSorted(strings.Fields(value)):
 		return at.Errorf("cannot be %.60q; write its parts in alphabetical order, as they are observed", value)
 	case fact == facts.DNSAnswer:
-		return noneOrLines(`Service nginx in (NS|OTHER)|the pod behind nginx|`+addressForm,
-			`"Service nginx in NS", "Service nginx in OTHER", "the pod behind nginx", an address`)
+		return noneOrLines(`Service nginx in (NS|OTHER)|the pod behind nginx|`+allOfLarge+`|`+someOfLarge+`|`+addressForm,
+			`"Service nginx in NS", "Service nginx in OTHER", "the pod behind nginx", "`+allOfLarge+`", "`+someOfLarge+`", an address`)
 	case fact == facts.DNSNameservers:
-		return noneOrLines(`cluster DNS|the suite's server|node's nameserver [1-9]\d*|`+addressForm,
-			`"cluster DNS", "the suite's server", "node's nameserver 1", an address`)
+		return noneOrLines(`cluster DNS|the (suite's|silent|slow|public|lossy) server|node's nameserver [1-9]\d*|`+addressForm,
+			`"cluster DNS", "the suite's server", "the silent server" and the like, "node's nameserver 1", an address`)
 	case fact == facts.DNSSearch:
 		return noneOrLines(`[\w.-]+`, "the suffixes")
 	case fact == facts.DNSQueries:
@@ -39,7 +39,7 @@ func checkFact(at document.Place, fact, value string) error {
 		return casefile.Form(at, value, `accepts the pod|refuses spec\.[\w.]+`, `"accepts the pod", or a field as in "refuses spec.dnsConfig.searches"`)
 	case fact == facts.DNSExitCode:
 		return casefile.Form(at, value, `[1-9]?\d|1\d\d|2[0-4]\d|25[0-5]`, "a number from 0 to 255")
-	case fact == facts.DNSQueryCount, fact == factTimed:
+	case fact == facts.DNSQueryCount, fact == factTimed, fact == factOverTCP, fact == factWaited:
 		return casefile.Form(at, value, `0|[1-9]\d*`, "a whole number")
 	}
 	return nil

@@ -7,8 +7,8 @@ import (
 
 func FuzzClientOutput(f *testing.F) {
 	for _, seed := range []string{
-		"", "10.96.0.7 STREAM nginx\n\npodproof-exit 0\n", "Server: 10.96.0.10\nName: a\nAddress: 10.96.0.7\n\npodproof-exit 1\n",
-		"a has address ::1\npodproof-exit 0\n", "sh: dig: not found\npodproof-exit 127\n", "\npodproof-exit 99999999999999999999\n",
+		"", "10.96.0.7 STREAM nginx\n\npodproof-exit 0 7.00 7.01\n", "Server: 10.96.0.10\nName: a\nAddress: 10.96.0.7\n\npodproof-exit 1 7.00 7.01\n",
+		"a has address ::1\npodproof-exit 0 7.00 7.01\n", "sh: dig: not found\npodproof-exit 127 7.00 7.01\n", "\npodproof-exit 99999999999999999999 7.00 7.01\n",
 	} {
 		f.Add(seed)
 	}

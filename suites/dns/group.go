@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,18 +31,21 @@ func (c testCase) lookupStep() string {
 func (c testCase) timed() bool { return c.Repeat > 0 }
 
 func (c testCase) needsOtherWeb() bool {
-	return c.Client == resolver.HTTP && strings.Contains(c.Name, otherNamespace)
+	return c.Client.Connects() && strings.Contains(c.Name, otherNamespace)
 }
+
+func (c testCase) asksForLarge() bool { return strings.HasPrefix(c.Name+".", largeService+".") }
 
 // roles lists the images that the case needs in its pod.
 func (c testCase) roles() []cluster.Role {
-	switch {
-	case c.Client == "":
-		return []cluster.Role{cluster.RoleShell}
-	case c.timed():
-		return []cluster.Role{programs[c.Client].role, cluster.RoleHelper}
+	roles := []cluster.Role{cmp.Or(programs[c.Client].role, cluster.RoleShell)}
+	if c.timed() || c.Pod.faulty() {
+		roles = append(roles, cluster.RoleHelper)
 	}
-	return []cluster.Role{programs[c.Client].role}
+	if c.Client.Connects() {
+		roles = append(roles, cluster.RoleShell)
+	}
+	return roles
 }
 
 // group is cases that share a pod, or within a pod a command.
@@ -68,6 +72,9 @@ func (s *setUp) newClient(name string, g group) (*client, error) {
 	p := &client{setUp: s, at: situation{server: s.tracedAddress(settings, own.address)}}
 	roles := slices.Sorted(slices.Values(slices.Concat(lists.Map(g, testCase.roles)...)))
 	p.pod = s.clientPod(name, s.podFor(settings, p.at.server), slices.Compact(roles)...)
+	if settings.faulty() {
+		p.addFaultyServers()
+	}
 	if g[0].timed() {
 		mountEverywhere(p.pod, scratchDir, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	}
@@ -113,21 +120,32 @@ func (s *setUp) runGroup(ctx context.Context, name string, g group, report func(
 		return err
 	}
 	p.at.noIPv6, p.conf = !strings.Contains(text, "# ipv6"), s.confFacts(resolver.Parse(text), p.at.server)
+	var running sync.WaitGroup
+	defer running.Wait()
 	for _, batch := range lists.GroupBy(g, func(c testCase) string { return fmt.Sprint(c.Client, c.AskClusterDNS) }) {
-		run := p.lookUp
-		if batch[0].Client == "" {
-			run = p.readWarning
+		// No trace is read behind faulty servers, so their clients can wait side by side.
+		if g[0].Pod.faulty() {
+			running.Go(func() { p.runBatch(ctx, batch, started, report) })
+			continue
 		}
-		for _, outcome := range run(ctx, batch) {
-			outcome.Steps, outcome.Took = slices.Insert(outcome.Steps, 0, stepStart), time.Since(started)/time.Duration(len(batch))
-			if len(results.Compare(outcome.Expected, outcome.Observed)) > 0 {
-				outcome.Events = s.cluster.EventLines(ctx, p.pod)
-			}
-			report(outcome)
-		}
+		p.runBatch(ctx, batch, started, report)
 		started = time.Now()
 	}
 	return nil
+}
+
+func (p *client) runBatch(ctx context.Context, batch group, started time.Time, report func(cases.Outcome)) {
+	run := p.lookUp
+	if batch[0].Client == "" {
+		run = p.readWarning
+	}
+	for _, outcome := range run(ctx, batch) {
+		outcome.Steps, outcome.Took = slices.Insert(outcome.Steps, 0, stepStart), time.Since(started)/time.Duration(len(batch))
+		if len(results.Compare(outcome.Expected, outcome.Observed)) > 0 {
+			outcome.Events = p.cluster.EventLines(ctx, p.pod)
+		}
+		report(outcome)
+	}
 }
 
 // readWarning runs the cases that are about resolv.conf alone.
@@ -179,7 +197,7 @@ func (p *client) lookUp(ctx context.Context, batch group) []cases.Outcome {
 }
 
 func (p *client) observer(c testCase) observer {
-	o := observer{setUp: p.setUp, pod: p.pod, client: c.Client, command: programs[c.Client].command}
+	o := observer{setUp: p.setUp, pod: p.pod, client: c.Client, command: programs[c.Client].command, stalls: c.Pod.faulty() && programs[c.Client].fixedTimers}
 	if c.AskClusterDNS {
 		o.command = slices.Concat(o.command, []string{"@" + p.kubelet.ClusterDNS[0]})
 	}
@@ -190,7 +208,7 @@ func (p *client) observer(c testCase) observer {
 func (p *client) record(ctx context.Context, o observer, c testCase, runs []run, outcome *cases.Outcome) error {
 	outcome.Steps = []string{c.lookupStep()}
 	maps.Copy(outcome.Details, results.Facts{
-		facts.DNSName: c.Name, facts.DNSCommand: strings.Join(o.command, " ") + " " + target(c.Client, c.Name),
+		facts.DNSName: c.Name, facts.DNSCommand: cmp.Or(programs[c.Client].shown, strings.Join(o.command, " ")) + " " + target(c.Client, c.Name),
 		"output": p.abstract(strings.TrimSpace(runs[len(runs)-1].output)), "runs": strconv.Itoa(len(runs)),
 	})
 	result, queries, err := o.describe(runs)
@@ -202,6 +220,8 @@ func (p *client) record(ctx context.Context, o observer, c testCase, runs []run,
 	switch {
 	case c.timed():
 		return o.measure(ctx, c, outcome)
+	case o.stalls:
+		outcome.Observed[factWaited] = strconv.Itoa(runs[len(runs)-1].waited)
 	case o.trace == nil:
 	case c.Client == resolver.BusyBox128:
 		// It also looks up each address in reverse, which makes its queries specific to the run.
@@ -209,6 +229,9 @@ func (p *client) record(ctx context.Context, o observer, c testCase, runs []run,
 	default:
 		outcome.Steps = append(outcome.Steps, "Read its queries from the server's log.")
 		maps.Copy(outcome.Observed, queries.Facts())
+		if c.asksForLarge() {
+			outcome.Observed[factOverTCP] = strconv.Itoa(runs[len(runs)-1].overTCP)
+		}
 	}
 	return nil
 }
@@ -224,11 +247,17 @@ func (p *client) prepare(ctx context.Context, batch group) (*trace, error) {
 			err = p.awaitPage(ctx, p.otherServiceIP)
 		}
 	}
-	if err == nil && batch[0].Client == resolver.HTTP {
+	if err == nil && batch[0].Client.Connects() {
 		err = p.awaitPage(ctx, p.serviceIP)
+	}
+	if err == nil && slices.ContainsFunc(batch, testCase.asksForLarge) {
+		err = p.large()
 	}
 	if err != nil {
 		return nil, err
+	}
+	if batch[0].Pod.faulty() {
+		return nil, p.awaitFaultyServers(ctx)
 	}
 	if batch[0].timed() {
 		// Streaming the log would compete with the lookups for the CPU, and no case of a timed Run reads it.
@@ -239,14 +268,19 @@ func (p *client) prepare(ctx context.Context, batch group) (*trace, error) {
 }
 
 func (p *client) awaitPage(ctx context.Context, address string) error {
-	p.cluster.Step("Wait until the Service's address leads to its pod, so that a failure says something of DNS.")
-	wget := cluster.Command{Container: container(cluster.RoleShell), Args: []string{"wget", "-T", "1", "-O", "-", target(resolver.HTTP, address)}}
+	wget := []string{"wget", "-T", "1", "-O", "-", target(resolver.HTTP, address)}
+	return p.await(ctx, "the Service's address leads to its pod", cluster.Command{Container: container(cluster.RoleShell), Args: wget})
+}
+
+// await repeats the command until it succeeds.
+func (p *client) await(ctx context.Context, condition string, command cluster.Command) error {
+	p.cluster.Step("Wait until " + condition + ", so that a failure says something of DNS.")
 	err := p.cluster.Until(ctx, p.timeout(), func(ctx context.Context) (bool, error) {
-		output, err := p.cluster.Exec(ctx, p.pod, wget)
+		output, err := p.cluster.Exec(ctx, p.pod, command)
 		return err == nil && output.ExitCode == 0, err
 	})
 	if err != nil {
-		return fmt.Errorf("wait for the Service at %s to serve its page: %w", address, err)
+		return fmt.Errorf("wait until %s: %w", condition, err)
 	}
 	return nil
 }

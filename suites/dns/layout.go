@@ -20,8 +20,20 @@ const (
 	lastSuffix      = "last.podproof.test"
 	noDataSuffix    = "nodata.podproof.test"
 	servFailSuffix  = "servfail.podproof.test"
+	wildSuffix      = "wild.podproof.test"
 	outsideAddress  = "192.0.2.80"
+	wildAddress     = "192.0.2.99"
 )
+
+// The Service large is headless, and has more endpoints than a UDP reply holds. No pod is behind them.
+const (
+	largeService = "large"
+	largeName    = largeService + ".NS.svc.cluster.local"
+	allOfLarge   = "all 100 addresses of Service large"
+	someOfLarge  = "some addresses of Service large"
+)
+
+func largeAddresses() []string { return exampleAddresses(200)[100:] }
 
 // layout holds the names and addresses of one run, and translates between them and the words of cases and facts.
 type layout struct {
@@ -72,7 +84,7 @@ func (l *layout) tracedAddress(settings podSettings, ownServer string) string {
 // podFor turns a case's settings into a real pod's. server is the address of the server that traces it.
 func (l *layout) podFor(settings podSettings, server string) resolver.Pod {
 	pod := resolver.Pod{Namespace: l.namespace, Policy: settings.Policy, HostNetwork: settings.HostNetwork, Config: resolver.Conf{
-		Nameservers: rename(settings.Config.Nameservers, map[string]string{tracedServer: server}),
+		Nameservers: rename(rename(settings.Config.Nameservers, faultyAddresses), map[string]string{tracedServer: server}),
 		Search:      lists.Map(settings.Config.Search, l.expand), Options: settings.Config.Options,
 	}}
 	if settings.Policy == "" && l.usesOwnServer(settings) {
@@ -92,16 +104,22 @@ func (l *layout) world(settings podSettings) resolver.World {
 			l.expand("nginx.NS.svc.cluster.local"):    {l.serviceIP},
 			l.expand("nginx.OTHER.svc.cluster.local"): {l.otherServiceIP},
 			l.expand("headless.NS.svc.cluster.local"): {l.webIP},
+			l.expand(largeName):                       largeAddresses(),
 			l.expand("NS.svc.cluster.local"):          nil,
 			l.expand("OTHER.svc.cluster.local"):       nil,
 		},
 		Aliases: map[string]string{l.expand("external.NS.svc.cluster.local"): l.externalTarget()},
 		Zones:   map[string]resolver.Reply{noDataSuffix: resolver.NoData, servFailSuffix: resolver.ServFail},
+		Faults:  map[string]resolver.Fault{},
+	}
+	for word, address := range faultyAddresses {
+		world.Faults[address] = faultOf(word)
 	}
 	if settings.NoUpstream {
 		world.Zones = map[string]resolver.Reply{"": resolver.ServFail, l.kubelet.Domain: resolver.NXDomain}
 		return world
 	}
+	world.Wildcards = map[string][]string{wildSuffix: {wildAddress}}
 	for _, name := range []string{outsideName, longOutsideName, "intranet." + lastSuffix} {
 		world.Addresses[name] = []string{outsideAddress}
 	}
@@ -111,6 +129,9 @@ func (l *layout) world(settings podSettings) resolver.World {
 // confFacts describes a resolv.conf. server is the address of the server that traces the pod, if one does.
 func (l *layout) confFacts(conf resolver.Conf, server string) results.Facts {
 	names := map[string]string{server: "the suite's server"}
+	for word, address := range faultyAddresses {
+		names[address] = fmt.Sprintf("the %s server", faultOf(word))
+	}
 	for i, address := range l.kubelet.Node.Nameservers {
 		names[address] = fmt.Sprintf("node's nameserver %d", i+1)
 	}
@@ -124,6 +145,12 @@ func (l *layout) confFacts(conf resolver.Conf, server string) results.Facts {
 
 // answer names the addresses by their role.
 func (l *layout) answer(addresses []string) []string {
+	large := largeAddresses()
+	if others := slices.DeleteFunc(slices.Clone(addresses), func(a string) bool { return slices.Contains(large, a) }); len(addresses)-len(others) == len(large) {
+		addresses = append(others, allOfLarge)
+	} else if len(others) < len(addresses) {
+		addresses = append(others, someOfLarge)
+	}
 	return slices.Sorted(slices.Values(rename(addresses, map[string]string{
 		l.serviceIP: "Service nginx in NS", l.otherServiceIP: "Service nginx in OTHER", l.webIP: "the pod behind nginx",
 	})))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podproof/podproof/fixtures"
@@ -81,11 +82,26 @@ func (s *setUp) serverPod(name, image, upstream string) *corev1.Pod {
 	main := &pod.Spec.Containers[0]
 	main.Image, main.Command, main.Args = image, nil, []string{"-conf", "/etc/coredns/Corefile"}
 	main.Env = append(s.serverEnv(), corev1.EnvVar{Name: "CLUSTER_DNS", Value: s.kubelet.ClusterDNS[0]}, corev1.EnvVar{Name: "UPSTREAM", Value: upstream})
-	pod.Spec.SecurityContext.Sysctls = []corev1.Sysctl{{Name: "net.ipv4.ip_unprivileged_port_start", Value: "53"}}
+	allowPort53(pod)
 	// The stock binary carries this capability, and does not start without it.
 	main.SecurityContext.Capabilities.Add = []corev1.Capability{"NET_BIND_SERVICE"}
 	mountEverywhere(pod, "/etc/coredns", corev1.VolumeSource{
 		ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
 	})
 	return pod
+}
+
+func allowPort53(pod *corev1.Pod) {
+	pod.Spec.SecurityContext.Sysctls = []corev1.Sysctl{{Name: "net.ipv4.ip_unprivileged_port_start", Value: "53"}}
+}
+
+// largeObjects are a headless Service and its endpoints. They are in one slice, so a DNS server knows all or none.
+func largeObjects(namespace string) (*corev1.Service, *discoveryv1.EndpointSlice) {
+	large := service(namespace, largeService)
+	large.Spec.ClusterIP, large.Spec.Selector = corev1.ClusterIPNone, nil
+	return large, &discoveryv1.EndpointSlice{
+		ObjectMeta:  metav1.ObjectMeta{Namespace: namespace, Name: largeService, Labels: map[string]string{discoveryv1.LabelServiceName: largeService}},
+		AddressType: discoveryv1.AddressTypeIPv4, Ports: []discoveryv1.EndpointPort{{Port: new(int32(webPort))}},
+		Endpoints: lists.Map(largeAddresses(), func(address string) discoveryv1.Endpoint { return discoveryv1.Endpoint{Addresses: []string{address}} }),
+	}
 }

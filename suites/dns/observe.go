@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -26,14 +27,28 @@ type observer struct {
 	command []string
 	// trace is nil where only answers can be seen.
 	trace *trace
+	// stalls makes a lookup's wait one of its facts.
+	stalls bool
 }
 
 // run is one run of a client.
 type run struct {
 	output   string
 	exitCode int
+	took     time.Duration
 	queries  facts.DNSTrace
+	overTCP  int
+	// waited is in whole seconds, or tooBusy.
+	waited int
 }
+
+const (
+	tooBusy = -1
+	// A client that takes this long for a mark may be late by enough to seem to have waited one more second.
+	longestMark = 300 * time.Millisecond
+	// uptimeTick is by how much a run can seem shorter than it was.
+	uptimeTick = 20 * time.Millisecond
+)
 
 // A server's log can show two queries in the wrong order, or one after the next mark. So every lookup is made twice,
 // and again while no two of its traces agree.
@@ -56,15 +71,16 @@ func (o observer) observe(ctx context.Context, names []string) (map[string][]run
 	return runs, nil
 }
 
-// agreed reports whether the last run's queries are those of an earlier run.
+// agreed reports whether the last run's queries and wait are those of an earlier run.
 func agreed(runs []run) bool {
-	return slices.ContainsFunc(runs[:len(runs)-1], func(r run) bool { return slices.Equal(r.queries, runs[len(runs)-1].queries) })
+	last := runs[len(runs)-1]
+	return last.waited != tooBusy && slices.ContainsFunc(runs[:len(runs)-1], func(r run) bool { return slices.Equal(r.queries, last.queries) && r.waited == last.waited })
 }
 
-// lookUp makes one run for each name, in a single exec. Where there is a trace, it asks for a mark before and after each.
+// lookUp makes one run for each name, in a single exec. Where there is a trace or a stall, it asks for a mark before and after each.
 func (o observer) lookUp(ctx context.Context, names []string) ([]run, error) {
-	asked := names
-	if o.trace != nil {
+	asked, marked := names, o.trace != nil || o.stalls
+	if marked {
 		asked = []string{o.newMark()}
 		for _, name := range names {
 			asked = append(asked, name, o.newMark())
@@ -76,17 +92,26 @@ func (o observer) lookUp(ctx context.Context, names []string) ([]run, error) {
 		return nil, err
 	}
 	all, err := parseRuns(output, len(asked))
-	if err != nil || o.trace == nil {
+	if err != nil || !marked {
 		return all, err
 	}
 	var runs []run
 	for i := 1; i < len(asked); i += 2 {
-		queries, err := o.trace.await(ctx, asked[i+1])
-		if err != nil {
-			return nil, fmt.Errorf("wait for the pod's queries to show in the DNS server's log: %w; the client said: %s", err, strings.TrimSpace(all[i+1].output))
+		r := all[i]
+		switch {
+		case !o.stalls:
+			queries, err := o.trace.await(ctx, asked[i+1])
+			if err != nil {
+				return nil, fmt.Errorf("wait for the pod's queries to show in the DNS server's log: %w; the client said: %s", err, strings.TrimSpace(all[i+1].output))
+			}
+			r.queries = o.traceOf(o.client, queries)
+			r.overTCP = len(slices.DeleteFunc(slices.Clone(queries), func(q query) bool { return !q.overTCP }))
+		case max(all[i-1].took, all[i+1].took) > longestMark:
+			r.waited = tooBusy
+		default:
+			r.waited = int((r.took + uptimeTick).Seconds())
 		}
-		all[i].queries = o.traceOf(o.client, queries)
-		runs = append(runs, all[i])
+		runs = append(runs, r)
 	}
 	return runs, nil
 }
@@ -99,7 +124,7 @@ func (o observer) run(ctx context.Context, command cluster.Command) (string, err
 	return o.cluster.Run(ctx, o.pod, command)
 }
 
-var exitLine = regexp.MustCompile(`(?s)(.*?)\npodproof-exit (\d+)\n`)
+var exitLine = regexp.MustCompile(`(?s)(.*?)\npodproof-exit (\d+) (\d+\.\d+) (\d+\.\d+)\n`)
 
 // The shell's exit codes for a command that it cannot run.
 const exitCannotRun, exitNoSuchCommand = 126, 127
@@ -111,7 +136,10 @@ func parseRuns(output string, want int) ([]run, error) {
 		if err != nil || code == exitCannotRun || code == exitNoSuchCommand {
 			return nil, fmt.Errorf("the image cannot run the client: %s", strings.TrimSpace(match[1]))
 		}
-		runs = append(runs, run{output: match[1], exitCode: code})
+		// The pattern admits only numbers.
+		start, _ := time.ParseDuration(match[3] + "s")
+		end, _ := time.ParseDuration(match[4] + "s")
+		runs = append(runs, run{output: match[1], exitCode: code, took: end - start})
 	}
 	if len(runs) != want {
 		return nil, fmt.Errorf("%d of %d lookups reported an exit code", len(runs), want)
@@ -126,11 +154,13 @@ func (o observer) describe(runs []run) (result facts.DNSResult, queries facts.DN
 	for _, r := range runs {
 		result.Answers = append(result.Answers, o.answer(programs[o.client].addresses(r.output)))
 		result.ExitCodes = append(result.ExitCodes, r.exitCode)
-		if o.client == resolver.HTTP {
+		if o.client.Connects() {
 			result.Pages = append(result.Pages, o.abstract(pagePattern.FindString(r.output)))
 		}
 	}
-	if !agreed(runs) {
+	if o.stalls && !agreed(runs) {
+		return result, nil, fmt.Errorf("the node is too busy to time the lookup: no two of %d runs agree", len(runs))
+	} else if !agreed(runs) {
 		return result, nil, fmt.Errorf("no two of %d runs sent the same queries", len(runs))
 	}
 	queries = runs[len(runs)-1].queries

@@ -97,11 +97,11 @@ func TestAddressesLeaveOutTheServer(t *testing.T) {
 }
 
 func TestParseRuns(t *testing.T) {
-	runs, err := parseRuns("10.0.0.1\n\npodproof-exit 0\n\npodproof-exit 2\n", 2)
+	runs, err := parseRuns("10.0.0.1\n\npodproof-exit 0 7.00 7.01\n\npodproof-exit 2 7.01 12.01\n", 2)
 	if err != nil || runs[0].output != "10.0.0.1\n" || runs[1].output != "" || runs[1].exitCode != 2 {
 		t.Errorf("got %v, %v", runs, err)
 	}
-	for _, broken := range []string{"sh: dig: not found\n\npodproof-exit 127\n", "cut short"} {
+	for _, broken := range []string{"sh: dig: not found\n\npodproof-exit 127 7.00 7.00\n", "cut short"} {
 		if _, err := parseRuns(broken, 1); err == nil {
 			t.Errorf("%q is no error", broken)
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/podproof/podproof/framework/facts"
 	"github.com/podproof/podproof/framework/recipe"
 	"github.com/podproof/podproof/framework/results"
-	"github.com/podproof/podproof/framework/rules/resolver"
 )
 
 // WriteOut implements recipe.Author. It sets the case up as on a cluster whose CoreDNS must stay as it is.
@@ -32,7 +31,7 @@ func (s suite) WriteOut(ctx context.Context, id string, script *recipe.Script) e
 		script.MayFail()
 		return nil
 	}
-	if c.Client != "" || shared.usesOwnServer(c.Pod) {
+	if c.Client != "" || shared.usesOwnServer(c.Pod) || c.Pod.faulty() {
 		if err := shared.printServices(ctx, script, c); err != nil {
 			return err
 		}
@@ -86,7 +85,7 @@ func (s *setUp) printServices(ctx context.Context, script *recipe.Script, c test
 
 // printLookup makes the lookup once, and shows what the server's log gained meanwhile. A reader needs no marks.
 func (p *client) printLookup(ctx context.Context, script *recipe.Script, c testCase) error {
-	if c.Client == resolver.HTTP {
+	if c.Client.Connects() {
 		script.Step("Read the addresses of the Services.")
 		address := func(variable, namespace string) string {
 			return script.Variable(variable, script.Kubectl(namespace, "get", "service/nginx", "-o", "jsonpath={.spec.clusterIP}"))
@@ -104,6 +103,10 @@ func (p *client) printLookup(ctx context.Context, script *recipe.Script, c testC
 		script.Run("sleep 1", "EARLIER=$("+script.Kubectl(p.namespace, "logs", traced.pod.Name)+" | wc -l)")
 	}
 	script.Heading("answer")
+	if o.stalls {
+		script.Run("date +%T")
+		defer script.Run("date +%T")
+	}
 	script.Run(answer + ` 2>&1 && echo "exit code: 0" || echo "exit code: $?"`)
 	if traced.pod != nil {
 		script.Heading("queries")

@@ -151,7 +151,7 @@ func (s *setUp) startOwnServer(ctx context.Context, name, upstream string) (*ser
 		return s.traceServer(ctx, pod, pod.Status.PodIP)
 	}
 	address, err := s.cluster.Read(ctx, "SERVER", pod, "{.status.podIP}")
-	return &server{pod: pod, address: address}, errors.Join(err, s.awaitServices(ctx, address))
+	return &server{pod: pod, address: address}, errors.Join(err, s.awaitServices(ctx, address, usualServices...))
 }
 
 // traceServer follows the pod's log, and waits until a query to the address shows there.
@@ -181,11 +181,13 @@ func (s *setUp) traceServer(ctx context.Context, pod *corev1.Pod, address string
 	return traced, nil
 }
 
-// awaitServices waits until the server has heard of every Service.
-func (s *setUp) awaitServices(ctx context.Context, address string) error {
+var usualServices = []string{"nginx.NS", "nginx.OTHER", "headless.NS", "external.NS"}
+
+// awaitServices waits until the server has heard of the Services.
+func (s *setUp) awaitServices(ctx context.Context, address string, services ...string) error {
 	var said string
 	err := s.cluster.Until(ctx, s.timeout(), func(ctx context.Context) (bool, error) {
-		for _, service := range []string{"nginx.NS", "nginx.OTHER", "headless.NS", "external.NS"} {
+		for _, service := range services {
 			output, err := s.probe(ctx, address, s.expand(service+".svc.cluster.local."))
 			if err != nil {
 				return false, err

@@ -29,7 +29,7 @@ type setUp struct {
 	// web also fills in the layout's webIP and the node's settings, which may be read only after it.
 	web                                        func() (*corev1.Pod, error)
 	clusterServer, ownServer, noUpstreamServer func() (*server, error)
-	otherWeb, servicesKnown                    func() error
+	otherWeb, servicesKnown, large             func() error
 
 	// tracing ends the streams of the servers' logs.
 	tracing     context.Context //nolint:containedctx // The streams outlive the calls that open them.
@@ -58,7 +58,15 @@ func newSetUp(ctx context.Context, c *cluster.Cluster, owned bool) *setUp {
 		if _, err := s.clusterServer(); err != nil {
 			return err
 		}
-		return s.awaitServices(ctx, s.kubelet.ClusterDNS[0])
+		return s.awaitServices(ctx, s.kubelet.ClusterDNS[0], usualServices...)
+	})
+	s.large = sync.OnceValue(func() error {
+		s.cluster.Step("Create a headless Service with 100 endpoints.")
+		large, endpoints := largeObjects(s.namespace)
+		if err := s.cluster.Create(ctx, large, endpoints); err != nil {
+			return err
+		}
+		return s.awaitServices(ctx, s.kubelet.ClusterDNS[0], largeService+".NS")
 	})
 	return s
 }

@@ -21,10 +21,11 @@ type query struct {
 	facts.DNSQuery
 	// exchange is the client's port and the message's id.
 	exchange string
+	overTCP  bool
 }
 
 // logLine is the default format of CoreDNS's log plugin. It ends in the reply's code, flags and size.
-var logLine = regexp.MustCompile(`(\S+):(\d+ - \d+) "(\S+) IN (\S*)\. [^"]*" (\S+) \S+ (\d+)`)
+var logLine = regexp.MustCompile(`(\S+):(\d+ - \d+) "(\S+) IN (\S*)\. (udp|tcp) [^"]*" (\S+) \S+ (\d+)`)
 
 // markLabel is in the names that a pod asks between two lookups, to tell their queries apart.
 const markLabel = ".podproof-mark."
@@ -47,11 +48,11 @@ func (t *trace) follow(log io.Reader) {
 		if fields == nil {
 			continue
 		}
-		q := query{facts.DNSQuery{Type: fields[3], Name: fields[4]}, fields[2]}
+		q := query{facts.DNSQuery{Type: fields[3], Name: fields[4]}, fields[2], fields[5] == "tcp"}
 		// When a plugin fails, the server writes the reply after the log has had its turn. The logged code is then
 		// NOERROR, "-" or SERVFAIL, by CoreDNS's version, and is not what was sent.
-		if fields[6] != "0" {
-			q.Reply = fields[5]
+		if fields[7] != "0" {
+			q.Reply = fields[6]
 		}
 		t.add(fields[1], q)
 	}

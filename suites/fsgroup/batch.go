@@ -20,7 +20,10 @@ const (
 	stuckFraction = 4
 )
 
-var errWalkDenied = errors.New(facts.PodBlocked)
+// blockedError is a reason for which a pod never starts, as the fact of a step that may block.
+type blockedError string
+
+func (e blockedError) Error() string { return string(e) }
 
 // batch is one pod, and the trials that share it for one step.
 type batch struct {
@@ -41,13 +44,17 @@ func (r *runner) newBatch(trials []*trial, at int) *batch {
 
 // perform does the step. It returns an error only if the pod is stuck; any other goes to the trials that it concerns.
 func (b *batch) perform(ctx context.Context) error {
-	switch err := b.start(ctx); {
+	err := b.start(ctx)
+	if err != nil && b.step.Pod.inUserNamespace() {
+		err = b.blameUserNamespace(ctx, err)
+	}
+	switch blocked, isBlocked := errors.AsType[blockedError](err); {
 	case err == nil:
 		failAll(b.trials, b.use(ctx))
-	case errors.Is(err, errWalkDenied):
+	case isBlocked:
 		b.readSettings(ctx)
 		t := b.trials[0]
-		t.views = append(t.views, view{step: b.at, Volume: facts.Volume{Look: t.newView(b.at, "").Look, Start: facts.PodBlocked}})
+		t.views = append(t.views, view{step: b.at, Volume: facts.Volume{Look: t.newView(b.at, "").Look, Start: string(blocked)}})
 	default:
 		return err
 	}
@@ -74,13 +81,19 @@ func (b *batch) use(ctx context.Context) error {
 	if err := b.proveMounts(ctx); err != nil {
 		return err
 	}
-	if b.step.Pod != nil {
-		if err := b.firstLook(ctx); err != nil {
+	actions := []func(context.Context) error{b.firstLook, b.write}
+	if b.step.Pod == nil {
+		actions = actions[1:]
+	} else if b.step.writesFirst() {
+		slices.Reverse(actions)
+	}
+	for _, action := range actions {
+		if err := action(ctx); err != nil {
 			return err
 		}
 	}
-	if err := b.write(ctx); err != nil || b.step.Then == "" {
-		return err
+	if b.step.Then == "" {
+		return nil
 	}
 	do, moment := b.updateContent, facts.AfterUpdate
 	if b.step.Then == restartKubelet {
@@ -129,7 +142,7 @@ func (b *batch) start(ctx context.Context) (err error) {
 	}
 	waiting, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	if b.step.MayBlock || len(b.trials) > 1 {
+	if b.step.MayBlock || len(b.trials) > 1 || b.step.Pod.inUserNamespace() {
 		go b.watchMounts(waiting, b.pod.DeepCopy(), stop)
 	}
 	return b.Cluster.WaitReady(waiting, b.pod, b.node.Timeout())
@@ -137,7 +150,8 @@ func (b *batch) start(ctx context.Context) (err error) {
 
 // watchMounts stops the wait for a pod once its events show that more waiting is of no use.
 func (b *batch) watchMounts(ctx context.Context, pod *corev1.Pod, stop context.CancelCauseFunc) {
-	for pause := either(b.step.MayBlock, eventInterval, b.node.Timeout()/stuckFraction); ; pause = eventInterval {
+	stuckAt := time.Now().Add(b.node.Timeout() / stuckFraction)
+	for pause := either(b.step.MayBlock || b.step.Pod.inUserNamespace(), eventInterval, time.Until(stuckAt)); ; pause = eventInterval {
 		select {
 		case <-ctx.Done():
 			return
@@ -147,11 +161,13 @@ func (b *batch) watchMounts(ctx context.Context, pod *corev1.Pod, stop context.C
 		events, _ := b.Cluster.Events(ctx, pod)
 		for _, event := range events {
 			switch {
+			case event.Reason == eventNoSandbox && b.step.Pod.inUserNamespace():
+				stop(errors.New("the pod gets no sandbox"))
 			case event.Reason != "FailedMount":
-			case !b.step.MayBlock:
+			case !b.step.MayBlock && len(b.trials) > 1 && time.Now().After(stuckAt):
 				stop(errors.New("a volume does not mount"))
-			case strings.Contains(event.Message, "applyFSGroup failed") && strings.Contains(event.Message, "permission denied"):
-				stop(errWalkDenied)
+			case b.step.MayBlock && strings.Contains(event.Message, "applyFSGroup failed") && strings.Contains(event.Message, "permission denied"):
+				stop(blockedError(facts.PodBlocked))
 			}
 		}
 	}

@@ -73,8 +73,14 @@ type pod struct {
 	ChangePolicy       corev1.PodFSGroupChangePolicy `json:"fsGroupChangePolicy,omitempty"`
 	SupplementalGroups []int64                       `json:"supplementalGroups,omitempty"`
 	// RunAsUser runs the whole pod as one user. Otherwise root lists the volume, and defaultUser tries to use it.
-	RunAsUser  *int64 `json:"runAsUser,omitempty"`
-	SecondNode bool   `json:"secondNode,omitempty"`
+	RunAsUser *int64 `json:"runAsUser,omitempty"`
+	// RunAsGroup is that user's group, if not its own number.
+	RunAsGroup   *int64                          `json:"runAsGroup,omitempty"`
+	GroupsPolicy corev1.SupplementalGroupsPolicy `json:"supplementalGroupsPolicy,omitempty"`
+	HostUsers    *bool                           `json:"hostUsers,omitempty"`
+	// InitContainer adds one that runs as root. It does the step's writing, which thus comes before the look.
+	InitContainer bool `json:"initContainer,omitempty"`
+	SecondNode    bool `json:"secondNode,omitempty"`
 }
 
 // mount holds the settings of one volume in a pod.
@@ -185,7 +191,7 @@ func (e *experiment) needsRoot() bool {
 	if e.Vendor != nil {
 		return e.Vendor.AsRoot
 	}
-	return e.Volume.isStored() || e.anyStep(func(s step) bool { return s.Pod == nil || len(s.Write) > 0 || s.Pod.user() == 0 })
+	return e.Volume.isStored() || e.anyStep(func(s step) bool { return s.Pod == nil || len(s.Write) > 0 || s.Pod.hasRoot() })
 }
 
 func (e *experiment) pointsOutside() bool {
@@ -208,7 +214,7 @@ func (e *experiment) newView(at int, moment facts.Moment) view {
 		if i == at {
 			v.Look = facts.Look{Pod: pods, Moment: moment}
 		}
-		if done := i < at || i == at && moment != "" || moment == facts.Afterwards; done && s.writes(path.Join(e.Steps[at].Mount.SubPath, probe)) {
+		if done := i < at || i == at && (moment != "" || s.writesFirst()) || moment == facts.Afterwards; done && s.writes(path.Join(e.Steps[at].Mount.SubPath, probe)) {
 			v.Probe = probe
 		}
 	}
@@ -227,18 +233,25 @@ func (s step) writes(path string) bool {
 
 // needsRoot reports whether the step does more than the user who seeds a vendor's volume could.
 func (s step) needsRoot() bool {
-	return s.Pod == nil || s.Pod.user() == 0 || slices.ContainsFunc(s.Write, func(f file) bool { return f.UID != seedUser })
+	return s.Pod == nil || s.Pod.hasRoot() || slices.ContainsFunc(s.Write, func(f file) bool { return f.UID != seedUser })
 }
 
 // node is an index into a volume's nodes.
 func (s step) node() int { return either(s.Pod != nil && s.Pod.SecondNode, 1, 0) }
 
 func (p *pod) forRules() ownership.Pod {
-	return ownership.Pod{FSGroup: p.FSGroup, ChangePolicy: p.ChangePolicy, RunAsUser: p.RunAsUser}
+	return ownership.Pod{
+		FSGroup: p.FSGroup, ChangePolicy: p.ChangePolicy, RunAsUser: either(p.InitContainer && p.user() != 0, nil, p.RunAsUser), UserNamespace: p.inUserNamespace(),
+	}
 }
 
-// user is both the uid and the gid of the process that tries the volume.
-func (p *pod) user() int64 { return ptr.Deref(p.RunAsUser, defaultUser) }
+// user and group are those of the process that tries the volume.
+func (p *pod) user() int64  { return ptr.Deref(p.RunAsUser, defaultUser) }
+func (p *pod) group() int64 { return ptr.Deref(p.RunAsGroup, p.user()) }
+
+func (p *pod) hasRoot() bool         { return p.user() == 0 || p.InitContainer }
+func (p *pod) inUserNamespace() bool { return p != nil && !ptr.Deref(p.HostUsers, true) }
+func (s step) writesFirst() bool     { return s.Pod != nil && s.Pod.InitContainer }
 
 func (p *pod) String() string {
 	switch {

@@ -115,7 +115,7 @@ func (e *experiment) settleExpectation(top document.Place, written results.Facts
 			return place.Errorf("cannot be observed: its pod has no real root, and the rules say that it could not list %q", closed)
 		}
 		// The first rule of a mount decides it, unless one of these overrules that.
-		overruling := []rules.Rule{ownership.SquashBlocks, ownership.SquashSilent, ownership.RootMatches, ownership.RootMismatches}
+		overruling := []rules.Rule{ownership.UserNamespaceNoNFS, ownership.SquashBlocks, ownership.SquashSilent, ownership.RootMatches, ownership.RootMismatches}
 		overruling = slices.DeleteFunc(overruling, func(rule rules.Rule) bool { return !slices.Contains(p.rules, rule) })
 		deciding = cmp.Or(cmp.Or(overruling...), cmp.Or(p.rules...), deciding)
 	}

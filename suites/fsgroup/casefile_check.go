@@ -6,9 +6,11 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/podproof/podproof/framework/input/casefile"
 	"github.com/podproof/podproof/framework/input/document"
@@ -82,7 +84,25 @@ func isID(ids ...*int64) bool {
 	return !slices.ContainsFunc(ids, func(id *int64) bool { return id != nil && (*id < 0 || *id > math.MaxInt32) })
 }
 
-const idRange = "must be from 0 to 2147483647"
+const (
+	idRange            = "must be from 0 to 2147483647"
+	idsInUserNamespace = 65536
+)
+
+// highestID is that of any user or group in the case.
+func (e *experiment) highestID() int64 {
+	annotated, _ := strconv.ParseInt(e.Volume.GIDAnnotation, 10, 64) // Another word adds no group.
+	ids := []int64{annotated}
+	for _, s := range e.Steps {
+		if s.Pod != nil {
+			ids = append(append(ids, s.Pod.SupplementalGroups...), s.Pod.user(), s.Pod.group(), ptr.Deref(s.Pod.FSGroup, 0))
+		}
+		for _, f := range s.Write {
+			ids = append(ids, f.UID, f.GID)
+		}
+	}
+	return slices.Max(ids)
+}
 
 // checkTarget holds a case to the driver under test if there is one, and keeps from that driver what needs podproof's own.
 func (e *experiment) checkTarget(top document.Place) error {
@@ -145,7 +165,7 @@ func (e *experiment) checkWriting(place document.Place, at int) error {
 		refuse.If(s.SetPolicy != "" || s.Mount != mount{} || s.Interrupt != "" || s.MayBlock || s.Event != "" || s.Then != "" || s.Keep,
 			"pod", "is missing, and a step without one can only write")
 	} else {
-		refuse.If(writes && s.Pod.RunAsUser != nil && *s.Pod.RunAsUser != 0, "write", "needs root, which runAsUser takes out of the pod")
+		refuse.If(writes && s.Pod.RunAsUser != nil && !s.Pod.hasRoot(), "write", "needs root, which runAsUser takes out of the pod")
 		refuse.If(writes && (spec.RootSquash || spec.ReadOnly || s.MayBlock || s.Mount != mount{}),
 			"write", "needs root's rights over the whole volume; give it a step of its own, without a pod")
 	}
@@ -162,6 +182,7 @@ func (e *experiment) checkPod(place document.Place, at int) error {
 	}
 	settings := casefile.Refuser{At: place.Key("pod"), Err: cmp.Or(
 		document.OneOfOrNone(place.Key("pod", "fsGroupChangePolicy"), s.Pod.ChangePolicy, corev1.FSGroupChangeAlways, corev1.FSGroupChangeOnRootMismatch),
+		document.OneOfOrNone(place.Key("pod", "supplementalGroupsPolicy"), s.Pod.GroupsPolicy, corev1.SupplementalGroupsPolicyMerge, corev1.SupplementalGroupsPolicyStrict),
 		document.OneOfOrNone(place.Key("setPolicy"), s.SetPolicy, policies...),
 		document.OneOfOrNone(place.Key("interrupt"), s.Interrupt, killKubelet, pauseKubelet),
 		document.OneOfOrNone(place.Key("event"), s.Event, eventAlreadyMounted, eventProgress),
@@ -170,6 +191,11 @@ func (e *experiment) checkPod(place document.Place, at int) error {
 	isCSIClaim := slices.Contains([]storage.Kind{storage.CSIStatic, storage.CSIDynamic, storage.UnderTest}, spec.Kind) && !spec.Ephemeral
 	settings.If(!isID(s.Pod.FSGroup), "fsGroup", idRange)
 	settings.If(!isID(s.Pod.RunAsUser), "runAsUser", idRange)
+	settings.If(!isID(s.Pod.RunAsGroup), "runAsGroup", idRange)
+	settings.If(s.Pod.inUserNamespace() && e.highestID() >= idsInUserNamespace, "hostUsers", "leaves the pod only the ids below %d", idsInUserNamespace)
+	settings.If(s.Pod.inUserNamespace() && (e.Vendor != nil || spec.Driver.Backing == storage.BackingAny), "hostUsers",
+		"needs a volume whose file system is known: no class, and a driver's backing of directory or nfs")
+	settings.If(s.Pod.InitContainer && (e.Vendor != nil || s.Fill), "initContainer", "works neither on a class nor with fill")
 	settings.If(slices.ContainsFunc(s.Pod.SupplementalGroups, func(id int64) bool { return !isID(&id) }), "supplementalGroups", idRange)
 	settings.If(s.Pod.SecondNode && !isCSIClaim && e.Volume.plugin() != ownership.NFS, "secondNode", "needs an nfs volume, or a claim on a CSI one")
 

@@ -24,7 +24,7 @@ func checkFact(at document.Place, key, value string) error {
 	words := either(entry.Kind == ownership.Symlink, "a link's owner and group, such as 0:2000", entryWords)
 	switch {
 	case name == facts.VolumeStart:
-		return document.OneOf(at, value, facts.PodStarted, facts.PodBlocked)
+		return document.OneOf(at, value, facts.PodStarted, facts.PodBlocked, facts.PodNotMapped)
 	case name == facts.VolumePatch:
 		return document.OneOf(at, value, facts.PatchAccepted, facts.PatchRefused)
 	case strings.HasPrefix(name, facts.VolumeEvent):

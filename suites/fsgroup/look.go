@@ -31,12 +31,20 @@ func (b *batch) firstLook(ctx context.Context) error {
 		return b.look(ctx, "")
 	}
 	b.readSettings(ctx)
+	if err := b.proveUserNamespace(ctx); err != nil {
+		return err
+	}
 	accounts, err := b.imageAccounts(ctx)
 	if err != nil {
 		return err
 	}
+	// A webhook may have set this.
+	strict := ptr.Deref(b.pod.Spec.SecurityContext.SupplementalGroupsPolicy, "") == corev1.SupplementalGroupsPolicyStrict
 	for _, t := range alive(b.trials) {
-		t.settings[b.at].accounts = accounts
+		t.settings[b.at].accounts, t.settings[b.at].strictGroups = accounts, strict
+		if (t.Rule == ownership.GroupsStrict || t.Rule == ownership.GroupsMerged) && len(accounts.GroupsOf(b.step.Pod.user())) == 0 {
+			t.fail(cases.NotApplicableError("the shell image gives the user no group, so both policies would look alike"))
+		}
 		t.fail(b.awaitVisible(ctx, t))
 	}
 	if err := b.look(ctx, ""); err != nil {
@@ -57,6 +65,7 @@ func (b *batch) firstLook(ctx context.Context) error {
 
 // readSettings reads what the kubelet went by from the live pod, PV and CSIDriver.
 func (b *batch) readSettings(ctx context.Context) {
+	failAll(b.trials, b.step.Pod.droppedFrom(&b.pod.Spec))
 	for _, t := range alive(b.trials) {
 		at := slices.IndexFunc(b.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == t.name })
 		if at < 0 {
@@ -77,6 +86,7 @@ func (t *trial) readSetting(at int, source *corev1.VolumeSource) error {
 	live.kubelet, live.volume = t.node(at).Kubelet, ownership.VolumeOf(source, objects.PV, objects.CSIDriver)
 	// No object shows these.
 	live.volume.InUse, live.volume.RootSquash, live.volume.MountGroup = declared.InUse, declared.RootSquash, declared.MountGroup
+	live.volume.OnNFS = declared.OnNFS
 	if t.Vendor != nil {
 		live.listed, live.seeded, t.details[facts.DetailVolume] = t.last, t.marked, describeVolume(live.volume)
 	} else if !reflect.DeepEqual(live.volume, declared) {
@@ -90,10 +100,6 @@ func (t *trial) readSetting(at int, source *corev1.VolumeSource) error {
 
 // imageAccounts reads the shell image's users and groups, in the first pod that asks.
 func (b *batch) imageAccounts(ctx context.Context) (ownership.Accounts, error) {
-	// A webhook may have set this.
-	if security := b.pod.Spec.SecurityContext; security != nil && ptr.Deref(security.SupplementalGroupsPolicy, "") == corev1.SupplementalGroupsPolicyStrict {
-		return ownership.Accounts{}, nil
-	}
 	if known := b.accounts.Load(); known != nil {
 		return *known, nil
 	}

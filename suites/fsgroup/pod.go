@@ -36,11 +36,18 @@ func (b *batch) newPod() *corev1.Pod {
 	if b.step.Pod == nil {
 		return p
 	}
-	user := container(userContainer, b.step.Pod.user(), b.step.Pod.user())
+	user := container(userContainer, b.step.Pod.user(), b.step.Pod.group())
 	p.Spec.Containers = either(b.lister() == userContainer, []corev1.Container{user}, append(p.Spec.Containers, user))
 	p.Spec.SecurityContext = &corev1.PodSecurityContext{FSGroup: b.step.Pod.FSGroup, SupplementalGroups: b.step.Pod.SupplementalGroups}
 	if b.step.Pod.ChangePolicy != "" {
 		p.Spec.SecurityContext.FSGroupChangePolicy = &b.step.Pod.ChangePolicy
+	}
+	if b.step.Pod.GroupsPolicy != "" {
+		p.Spec.SecurityContext.SupplementalGroupsPolicy = &b.step.Pod.GroupsPolicy
+	}
+	if p.Spec.HostUsers = b.step.Pod.HostUsers; b.step.Pod.InitContainer {
+		p.Spec.InitContainers = []corev1.Container{container("init", 0, 0)}
+		p.Spec.InitContainers[0].Command = b.initCommand()
 	}
 	if b.trials[0].restricted {
 		cluster.Restrict(&p.Spec)

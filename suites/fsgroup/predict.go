@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -23,8 +24,9 @@ type setting struct {
 	// server is set at a step that changes a policy.
 	server *version.Version
 	volume ownership.Volume
-	// accounts are those of the pod's image, unless the pod has the runtime ignore them.
-	accounts ownership.Accounts
+	// accounts are those of the pod's image, and strictGroups is true if the pod has the runtime ignore them.
+	accounts     ownership.Accounts
+	strictGroups bool
 	// A vendor's volume need not take its seed as written, so its rules start from the last listing before the mount.
 	listed ownership.Tree
 	seeded bool
@@ -35,7 +37,7 @@ func (e *experiment) declared(at int) ownership.Volume {
 	spec, current := e.Volume.spec(), e.Steps[at]
 	v := ownership.Volume{
 		Plugin: e.Volume.plugin(), Inline: spec.Kind == storage.CSIInline, FSType: spec.FSType, MountPermissions: e.Volume.MountPermissions.or(0),
-		RootSquash: spec.RootSquash, MountGroup: spec.Driver.MountGroup,
+		RootSquash: spec.RootSquash, OnNFS: spec.MountsNFS(), MountGroup: spec.Driver.MountGroup,
 		ReadOnly: current.Mount.ClaimReadOnly || spec.ReadOnly && spec.Kind == storage.CSIInline,
 	}
 	policy := spec.Driver.Policy
@@ -64,8 +66,9 @@ var stockAccounts = ownership.Accounts{
 // asDeclared returns the settings of a cluster that is just as the case declares, with the stock shell image.
 func (e *experiment) asDeclared(kubernetes *version.Version) []setting {
 	settings := make([]setting, len(e.Steps))
-	for at := range settings {
-		settings[at] = setting{kubelet: kubernetes, server: kubernetes, volume: e.declared(at), accounts: stockAccounts}
+	for at, s := range e.Steps {
+		strict := s.Pod != nil && s.Pod.GroupsPolicy == corev1.SupplementalGroupsPolicyStrict
+		settings[at] = setting{kubelet: kubernetes, server: kubernetes, volume: e.declared(at), accounts: stockAccounts, strictGroups: strict}
 	}
 	if e.Vendor == nil {
 		return settings
@@ -168,13 +171,21 @@ func (m *model) start(at int) {
 	if _, exists := result.Tree[s.Mount.SubPath]; !exists && s.Mount.SubPath != "" {
 		result.Tree[s.Mount.SubPath] = ownership.NewSubPath(result.Tree[ownership.Root])
 	}
+	if files := s.written(); s.writesFirst() && len(files) > 0 {
+		result.Tree, m.seen = overlay(result.Tree, files...), false
+	}
 	for rule, applies := range map[rules.Rule]bool{
-		ownership.ReadOnlyElsewhere: s.Mount.ReadOnly || m.Volume.ReadOnly && m.Volume.kind().stored == storage.CSIStatic,
-		ownership.SubPath:           s.Mount.SubPath != "",
-		ownership.ProcessGroups:     s.Pod.FSGroup != nil || len(s.Pod.SupplementalGroups) > 0 || m.Volume.GIDAnnotation != "",
-		ownership.PolicyMutable:     s.SetPolicy != "",
-		ownership.WalkRootLast:      s.Interrupt == killKubelet,
-		ownership.ProgressEvents:    s.Interrupt == pauseKubelet,
+		ownership.ReadOnlyElsewhere:    s.Mount.ReadOnly || m.Volume.ReadOnly && m.Volume.kind().stored == storage.CSIStatic,
+		ownership.SubPath:              s.Mount.SubPath != "",
+		ownership.ProcessGroups:        s.Pod.FSGroup != nil || len(s.Pod.SupplementalGroups) > 0 || m.Volume.GIDAnnotation != "",
+		ownership.GroupsMerged:         s.Pod.GroupsPolicy == corev1.SupplementalGroupsPolicyMerge,
+		ownership.GroupsStrict:         s.Pod.GroupsPolicy == corev1.SupplementalGroupsPolicyStrict,
+		ownership.RunAsGroup:           s.Pod.RunAsGroup != nil,
+		ownership.InitAfterWalk:        s.writesFirst(),
+		ownership.UserNamespaceSameIDs: s.Pod.inUserNamespace(),
+		ownership.PolicyMutable:        s.SetPolicy != "",
+		ownership.WalkRootLast:         s.Interrupt == killKubelet,
+		ownership.ProgressEvents:       s.Interrupt == pauseKubelet,
 	} {
 		if applies {
 			result.Rules = append(result.Rules, rule)
@@ -183,6 +194,9 @@ func (m *model) start(at int) {
 	p := m.look(at, "", result)
 	progress := s.Interrupt == pauseKubelet && ownership.ReportsProgress(live.kubelet, m.Volume.plugin())
 	p.noteStart(s, s.SetPolicy != "" && ownership.CanPatchPolicy(live.server), either(s.Event == eventProgress, progress, result.AlreadyMounted))
+	if s.MayBlock && result.Blocked {
+		p.Start = either(slices.Contains(result.Rules, ownership.UserNamespaceNoNFS), facts.PodNotMapped, facts.PodBlocked)
+	}
 }
 
 // noteStart adds the facts that the step asks for, about how its pod came to start.
@@ -191,7 +205,7 @@ func (v *view) noteStart(s step, patched, hadEvent bool) {
 		v.Patch = either(patched, facts.PatchAccepted, facts.PatchRefused)
 	}
 	if s.MayBlock {
-		v.Start = either(v.Tree == nil, facts.PodBlocked, facts.PodStarted)
+		v.Start = facts.PodStarted
 	}
 	if s.Event != "" {
 		v.EventReason, v.Event = s.Event, either(hadEvent, facts.EventPresent, facts.EventAbsent)
@@ -222,14 +236,14 @@ func (m *model) look(at int, moment facts.Moment, result ownership.Result) *pred
 // try predicts the groups of the pod's user, and what that user can do.
 func (m *model) try(p *prediction) {
 	s, content := m.Steps[p.step], m.Volume.plugin().HoldsContent()
-	groups := slices.Concat(s.Pod.SupplementalGroups, p.accounts.GroupsOf(s.Pod.user()))
+	groups := slices.Concat(s.Pod.SupplementalGroups, either(p.strictGroups, nil, p.accounts.GroupsOf(s.Pod.user())))
 	if group, err := strconv.ParseInt(m.Volume.GIDAnnotation, 10, 64); err == nil {
 		groups = append(groups, group)
 	}
 	if m.Vendor != nil && !p.seeded {
 		p.Probe = ""
 	}
-	process := ownership.NewProcess(s.Pod.forRules(), s.Pod.user(), s.Pod.user(), groups...)
+	process := ownership.NewProcess(s.Pod.forRules(), s.Pod.user(), s.Pod.group(), groups...)
 	probe := either(content, path.Join(ownership.Generation, p.Probe), p.Probe)
 	writable := !content && !s.Mount.ReadOnly && !p.volume.ReadOnly
 	// A server that chooses owners and modes has to let the user in, whatever it chooses.

@@ -102,6 +102,9 @@ func (r *runner) createVolume(ctx context.Context, t *trial) (err error) {
 	if t.disruptive() && !r.Cluster.Owned() {
 		return cluster.UnavailableError("podproof interrupts a kubelet only in a kind cluster of its own")
 	}
+	if err := t.lackedBy(r.Cluster.Node()); err != nil {
+		return err
+	}
 	t.name, t.nodes = r.newName("volume"), []cluster.Node{r.Cluster.Node()}
 	t.restricted = (t.Vendor != nil || !r.Cluster.Owned()) && !t.needsRoot()
 	if t.Vendor != nil && t.Vendor.AsRoot && r.script == nil {
@@ -180,7 +183,8 @@ func (r *runner) runStep(ctx context.Context, trials []*trial, at int) []*batch 
 	stuck := b.perform(ctx)
 	// A pod that the cluster refuses, or that has no image, is no one volume's doing.
 	_, refused := errors.AsType[cluster.UnavailableError](stuck)
-	if stuck != nil && !refused && !errors.Is(stuck, cluster.ErrNoImage) && len(trials) > 1 && ctx.Err() == nil {
+	_, moot := errors.AsType[cases.NotApplicableError](stuck)
+	if stuck != nil && !refused && !moot && !errors.Is(stuck, cluster.ErrNoImage) && len(trials) > 1 && ctx.Err() == nil {
 		r.Progress(fmt.Sprintf("fsgroup: splitting a pod of %d volumes: %v", len(trials), stuck))
 		b.remove(ctx)
 		release()

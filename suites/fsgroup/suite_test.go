@@ -21,12 +21,13 @@ func TestTheImagesOwnGroupsAreExpectedOfItsUser(t *testing.T) {
 	g.Expect(e.expect(settings)).To(gomega.HaveKeyWithValue(fact, "0 10 2000"))
 }
 
-func TestOnlyDelegationStaysOnTheLabDriverWhereNFSIsPreferred(t *testing.T) {
+func TestOnlyWhatNFSCannotServeStaysOnTheLabDriver(t *testing.T) {
 	g := gomega.NewWithT(t)
 	onNFS, onDisk := storage.New(nil, storage.Options{PreferNFS: true}), storage.New(nil, storage.Options{})
 	for _, e := range catalogue() {
 		if info := e.info(); info.Has("csi") {
-			g.Expect(e.on(onNFS).Volume.spec().MountsNFS()).To(gomega.Equal(!strings.HasPrefix(e.ID, "mount-group/")), e.ID)
+			cannot := strings.HasPrefix(e.ID, "mount-group/") || strings.HasPrefix(e.ID, "user-namespace/csi")
+			g.Expect(e.on(onNFS).Volume.spec().MountsNFS()).To(gomega.Equal(!cannot), e.ID)
 			g.Expect(e.on(onDisk).Volume.spec().MountsNFS()).To(gomega.Equal(info.Has(cases.LabelNFS)), e.ID)
 		}
 		g.Expect(!e.Volume.spec().Shared || e.Volume.spec().MountsNFS()).To(gomega.BeTrue(), "%s needs a shared directory", e.ID)

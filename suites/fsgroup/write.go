@@ -13,6 +13,7 @@ import (
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/facts"
+	"github.com/podproof/podproof/framework/lists"
 	"github.com/podproof/podproof/framework/observe"
 	"github.com/podproof/podproof/framework/rules/ownership"
 )
@@ -44,6 +45,9 @@ func (b *batch) write(ctx context.Context) error {
 	if len(trials) == 0 {
 		return nil
 	}
+	if b.step.writesFirst() {
+		return b.proveWrites(ctx, trials, "")
+	}
 	b.say("Write the case's entries as "+either(trials[0].restricted, "their owner.", "root."), trials...)
 	var files []observe.File
 	for _, t := range trials {
@@ -66,14 +70,33 @@ func (b *batch) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return b.proveWrites(ctx, trials, complaints)
+}
+
+// initCommand does the step's writing.
+func (b *batch) initCommand() []string {
+	var args []string
+	for _, t := range b.trials {
+		if len(t.Steps[b.at].Write) > 0 {
+			args = append(args, slices.Concat(lists.Map(t.filesToWrite(b.at), observe.File.Args)...)...)
+		}
+	}
+	return fixtures.Script("write-entries", args...)
+}
+
+func (b *batch) proveWrites(ctx context.Context, trials []*trial, complaints string) error {
 	for _, t := range trials {
 		t.wrote = true
+	}
+	if b.script != nil {
+		return nil
 	}
 	listings, err := b.list(ctx, trials)
 	for i, l := range listings {
 		t := trials[i]
 		t.fail(t.checkWritten(b.at, l, complaints))
-		t.last, t.marked = l.tree, l.marked
+		// Nobody saw the volume between the walk and an init container.
+		t.last, t.marked = either(b.step.writesFirst(), nil, l.tree), l.marked
 	}
 	return err
 }

@@ -39,6 +39,8 @@ type Pod struct {
 	ChangePolicy corev1.PodFSGroupChangePolicy
 	// RunAsUser is set only if every container, init containers included, runs as this one user.
 	RunAsUser *int64
+	// UserNamespace is true with hostUsers: false.
+	UserNamespace bool
 }
 
 // Volume is one volume of one pod, as the kubelet meets it.
@@ -50,6 +52,8 @@ type Volume struct {
 	InUse bool
 	// RootSquash is true if the server maps root to a user who owns nothing in the volume.
 	RootSquash bool
+	// OnNFS is true if the node mounts the volume from an NFS server, by whichever plugin.
+	OnNFS bool
 
 	// The rest is for CSI alone.
 

@@ -47,7 +47,7 @@ func RootMatch(root Entry, group int64) bool {
 // Result is a volume after a mount.
 type Result struct {
 	Tree Tree
-	// Blocked is true if the mount fails and the pod does not start.
+	// Blocked is true if the pod does not start.
 	Blocked bool
 	// AlreadyMounted is true if the pod gets the event AlreadyMountedVolume.
 	AlreadyMounted bool
@@ -85,6 +85,11 @@ func Mount(kubelet *version.Version, pod Pod, volume Volume, before Tree) Result
 			result.note(ChangePolicyMoot)
 		}
 		result.walk(volume, *pod.FSGroup)
+	}
+	// The runtime comes after the kubelet, so a pod that it refuses has had its walk.
+	if pod.UserNamespace && volume.OnNFS && !result.Blocked {
+		result.Blocked = true
+		result.note(UserNamespaceNoNFS)
 	}
 	return result
 }

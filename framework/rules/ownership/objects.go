@@ -13,7 +13,7 @@ import (
 
 // VolumeOf reads a volume from the API objects that the kubelet reads: the entry in the pod's volumes list, the PV that
 // a claim is bound to, and the CSIDriver. Each may be nil. The claim itself plays no part.
-// No object shows InUse, RootSquash or MountGroup, so those are the caller's to set.
+// No object shows InUse, RootSquash, OnNFS or MountGroup, so those are the caller's to set.
 func VolumeOf(source *corev1.VolumeSource, pv *corev1.PersistentVolume, driver *storagev1.CSIDriver) Volume {
 	if source == nil {
 		source = &corev1.VolumeSource{}

@@ -109,6 +109,22 @@ var (
 	ProcessGroups = all.Add(rules.Documented("process-groups",
 		"fsGroup, supplementalGroups, a PV's gid annotation and the user's groups in the image's /etc/group join the process's groups; only fsGroup changes files.").
 		From("kubernetes pkg/kubelet/kuberuntime/security_context.go: determineEffectiveSecurityContext"))
+	GroupsMerged = all.Add(rules.Documented("groups-merge",
+		"With supplementalGroupsPolicy Merge, the default, a process also has the groups that the image's /etc/group gives its user.").From("KEP-3619"))
+	GroupsStrict = all.Add(rules.Documented("groups-strict",
+		"With supplementalGroupsPolicy Strict, a process has none of the image's groups. It needs Kubernetes 1.33, and containerd 2.0 or CRI-O 1.31.").
+		From("KEP-3619").Since(1, 33))
+	RunAsGroup = all.Add(rules.Documented("run-as-group",
+		"runAsGroup is the process's own group, and that of its new files unless their directory has setgid. It changes no file.").
+		From("kubernetes pkg/kubelet/kuberuntime/security_context.go: convertToRuntimeSecurityContext"))
+	InitAfterWalk = all.Add(rules.Current("init-after-walk",
+		"An init container starts after the walk, so what it writes or changes stays as it leaves it.").From("kubernetes pkg/kubelet/kubelet.go: SyncPod"))
+	UserNamespaceSameIDs = all.Add(rules.Documented("user-namespace",
+		"With hostUsers: false, volumes are mounted with the pod's id mapping, so the pod and the node see the same owners and fsGroup works as ever.").
+		From("KEP-127").Since(1, 33))
+	UserNamespaceNoNFS = all.Add(rules.Documented("user-namespace-nfs",
+		"Linux's NFS client has no id-mapped mounts, so a pod with hostUsers: false and an NFS volume does not start.").
+		From("KEP-127", "runc libcontainer/mount_linux.go: mountFd").Since(1, 33))
 	RestartRemounts = all.Add(rules.Current("kubelet-restart",
 		"A restarted kubelet sets up the CSI volumes of running pods again, walk included.").
 		From("kubernetes pkg/kubelet/volumemanager/reconciler/reconstruct.go: updateStates"))

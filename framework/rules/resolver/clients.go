@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -30,7 +31,14 @@ const (
 	Host      Client = "host"
 	Dig       Client = "dig"
 	DigSearch Client = "dig-search"
+	// CAres is ares_getaddrinfo, as called by ahost.
+	CAres Client = "c-ares"
+	// Nginx is proxy_pass to a name in a variable, which nginx's own resolver looks up.
+	Nginx Client = "nginx-proxy"
 )
+
+// Connects reports whether the client goes on to fetch a page from the address.
+func (c Client) Connects() bool { return c == HTTP || c == Nginx }
 
 const (
 	typeA     = "A"
@@ -74,10 +82,26 @@ type Prediction struct {
 	Addresses []string
 	ExitCode  int
 	Rule      rules.Rule
+	// OverTCP is how many of the queries go over TCP.
+	OverTCP int
+	// Wait is how long the client waits for replies that never come. It is nil unless a nameserver is faulty and a rule says.
+	Wait *time.Duration
 }
 
 // Predict says what the client asks, what it answers and how it exits.
 func Predict(lookup Lookup, world World) (Prediction, error) {
+	if slices.ContainsFunc(lookup.Conf.Nameservers, func(server string) bool { return world.Faults[server] != "" }) {
+		return despiteFaults(lookup, world)
+	}
+	prediction, err := search(lookup, world)
+	if err == nil && len(prediction.Addresses) > mostOverUDP {
+		return afterTruncation(lookup, prediction)
+	}
+	return prediction, err
+}
+
+// search is the lookup where every query gets its whole reply.
+func search(lookup Lookup, world World) (Prediction, error) {
 	switch lookup.Client {
 	case Glibc, Go:
 		return glibc(lookup, world, exitGetentNotFound), nil
@@ -97,6 +121,13 @@ func Predict(lookup Lookup, world World) (Prediction, error) {
 		return bindAndFollowUp(lookup, world, hostFollowUps(lookup.Version)...), nil
 	case DigSearch:
 		return bind(lookup, world), nil
+	case CAres:
+		// ahost exits 0 whatever it finds.
+		names := lookup.plan(lookup.Conf.Search, bareThenSuffixes)
+		names.goesOnAfter = []Reply{NoData}
+		return names.walk(world, typeA, typeAAAA), nil
+	case Nginx:
+		return plan{names: []string{lookup.bare()}, rule: nginxNoSearch}.walk(world, typeA, typeAAAA).exiting(exitFailure), nil
 	case Dig:
 		return plan{names: []string{lookup.bare()}, rule: digNoSearch}.walk(world, typeA), nil
 	}
@@ -105,20 +136,20 @@ func Predict(lookup Lookup, world World) (Prediction, error) {
 
 // glibc also describes Go, which searches alike.
 func glibc(lookup Lookup, world World, notFound int) Prediction {
-	search := lookup.plan(lookup.Conf.Search, bareThenSuffixes)
-	search.persistent = true
-	return search.walk(world, typeA, typeAAAA).exiting(notFound)
+	names := lookup.plan(lookup.Conf.Search, bareThenSuffixes)
+	names.goesOnAfter = []Reply{NoData, ServFail}
+	return names.walk(world, typeA, typeAAAA).exiting(notFound)
 }
 
 func musl(lookup Lookup, world World) Prediction {
-	search := lookup.plan(lookup.Conf.Search, muslBareOnly)
-	if search.rule == suffixesFirst && len(lookup.Conf.searchLine()) > muslLineBytes {
-		search = plan{names: []string{lookup.bare()}, rule: MuslLongLine}
+	names := lookup.plan(lookup.Conf.Search, muslBareOnly)
+	if names.rule == suffixesFirst && len(lookup.Conf.searchLine()) > muslLineBytes {
+		names = plan{names: []string{lookup.bare()}, rule: MuslLongLine}
 	}
 	if lookup.NoIPv6 {
-		return search.walk(world, typeA).exiting(exitGetentNotFound)
+		return names.walk(world, typeA).exiting(exitGetentNotFound)
 	}
-	return search.walk(world, typeA, typeAAAA).exiting(exitGetentNotFound)
+	return names.walk(world, typeA, typeAAAA).exiting(exitGetentNotFound)
 }
 
 // bind is the search for an IPv4 address that all of BIND's tools share. dig exits 0 on any reply.
@@ -169,7 +200,8 @@ func busyBox(lookup Lookup, world World) Prediction {
 	for _, name := range names {
 		query := world.ask(typeA, name)
 		prediction.Queries = append(prediction.Queries, query, world.ask(typeAAAA, name))
-		prediction.Addresses = append(prediction.Addresses, world.Addresses[world.canonical(name)]...)
+		addresses, _ := world.addresses(name)
+		prediction.Addresses = append(prediction.Addresses, addresses...)
 		if query.Reply == NXDomain || query.Reply == ServFail {
 			prediction.ExitCode = exitFailure
 		}
@@ -185,8 +217,8 @@ func busyBox(lookup Lookup, world World) Prediction {
 type plan struct {
 	names []string
 	rule  rules.Rule
-	// persistent is true if only an answer ends the search.
-	persistent bool
+	// goesOnAfter holds the replies, besides NXDOMAIN, that do not end the search.
+	goesOnAfter []Reply
 }
 
 // plan orders the names. The clients part ways on a name with enough dots, and manyDots says how.
@@ -211,10 +243,13 @@ func (p plan) walk(world World, types ...string) Prediction {
 		}
 		switch reply := world.ask(typeA, name).Reply; {
 		case reply == Answer:
-			prediction.Addresses = world.Addresses[world.canonical(name)]
+			prediction.Addresses, _ = world.addresses(name)
+			if _, own := world.Addresses[world.canonical(name)]; !own {
+				prediction.Rule = wildcardCaptures
+			}
 			return prediction
 		case reply == NXDomain || i == len(p.names)-1:
-		case p.persistent:
+		case slices.Contains(p.goesOnAfter, reply):
 			prediction.Rule = searchGoesOn
 		default:
 			prediction.Rule = searchStops

@@ -13,6 +13,7 @@ func testWorld() World {
 	return World{
 		Addresses: map[string][]string{"web.ns.svc.d": {"10.0.0.1"}, "out.test": {"192.0.2.1"}, "ns.svc.d": nil},
 		Aliases:   map[string]string{"alias.ns.svc.d": "out.test"},
+		Wildcards: map[string][]string{"wild": {"192.0.2.9"}},
 		Zones:     map[string]Reply{"empty": NoData, "broken": ServFail},
 	}
 }
@@ -62,6 +63,10 @@ func TestPredict(t *testing.T) {
 		{Nslookup, "web", ninth, 5, "web.a web.b web.c web.e web.f web.g web.h web.i web", 9, "", 1, "bind-eight-suffixes"},
 		{Host, "alias", pod, 5, "alias.ns.svc.d", 4, "192.0.2.1", 0, "suffixes-first"},
 		{Host, "web", broken, 5, "web.broken", 1, "", 1, "search-stops"},
+		{CAres, "web", empty, 5, "web.empty web.ns.svc.d", 4, "10.0.0.1", 0, "search-goes-on"},
+		{CAres, "web", broken, 5, "web.broken", 2, "", 0, "search-stops"},
+		{Nginx, "web.ns", pod, 5, "web.ns", 2, "", 1, "nginx-no-search"},
+		{Glibc, "out.test", []string{"wild"}, 5, "out.test.wild", 2, "192.0.2.9", 0, "wildcard-captures"},
 		{Dig, "web", pod, 5, "web", 1, "", 0, "dig-no-search"},
 		{DigSearch, "web", pod, 5, "web.ns.svc.d", 1, "10.0.0.1", 0, "suffixes-first"},
 	} {
@@ -127,5 +132,67 @@ func TestMuslWithoutIPv6(t *testing.T) {
 func TestUnknownClient(t *testing.T) {
 	if _, err := Predict(Lookup{Client: "curl", Name: "web"}, World{}); err == nil {
 		t.Error("an unknown client got a prediction")
+	}
+}
+
+func TestFaultyNameservers(t *testing.T) {
+	const unknown = -1
+	world := testWorld()
+	world.Faults = map[string]Fault{"silent": Silent, "slow": Slow, "public": Public, "lossy": Lossy}
+	for _, test := range []struct {
+		client                 Client
+		name, servers, options string
+		resolves               bool
+		seconds                float64
+	}{
+		{Glibc, "web.ns.svc.d.", "slow public", "", true, unknown},
+		{Nslookup, "web.ns.svc.d.", "slow public", "", false, unknown},
+		{Musl, "web.ns.svc.d.", "slow public", "", false, 0},
+		{Go, "web.ns.svc.d.", "public sound", "", false, 0},
+		{Glibc, "web.ns", "silent sound", "", true, 10},
+		{Musl, "web.ns", "silent sound", "", true, 0},
+		{BusyBox, "web.ns.svc.d.", "silent sound", "timeout:1", true, 5},
+		{CAres, "web.ns.svc.d.", "silent sound", "", true, unknown},
+		{Glibc, "web.ns", "lossy", "", true, 5},
+		{Glibc, "web.ns", "lossy", "single-request-reopen", true, 0},
+		{Musl, "web.ns.svc.d.", "lossy", "single-request-reopen", true, 2.5},
+		{Musl, "web.ns.svc.d.", "lossy", "attempts:1", false, 5},
+		{Go, "web.ns", "lossy", "", true, 0},
+		{Glibc, "web.ns.svc.d.", "silent", "", false, 10},
+		{Musl, "web.ns.svc.d.", "silent", "", false, 5},
+	} {
+		conf := Conf{Nameservers: strings.Fields(test.servers), Search: []string{"ns.svc.d", "svc.d"}, Options: strings.Fields("ndots:5 " + test.options)}
+		got, err := Predict(Lookup{Client: test.client, Name: test.name, Conf: conf}, world)
+		seconds := float64(unknown)
+		if got.Wait != nil {
+			seconds = got.Wait.Seconds()
+		}
+		if err != nil || (len(got.Addresses) > 0) != test.resolves || seconds != test.seconds {
+			t.Errorf("%+v: %v after %v s, %v", test, got.Addresses, seconds, err)
+		}
+	}
+	if _, err := Predict(Lookup{Client: Musl, Name: "web", Conf: Conf{Nameservers: []string{"sound", "public"}}}, world); err == nil {
+		t.Error("a race between two servers has a prediction")
+	}
+}
+
+func TestAnAnswerTooLargeForUDP(t *testing.T) {
+	world := World{Addresses: map[string][]string{"large": make([]string, 100)}}
+	for _, test := range []struct {
+		client                      Client
+		version                     string
+		addresses, queries, overTCP int
+	}{
+		{Glibc, "2.41", 100, 12, 6},
+		{Go, "1.26", 100, 3, 1},
+		{Nslookup, "9.20.30", 100, 3, 2},
+		{Musl, "1.2.4", 48, 3, 1},
+		{Musl, "1.2.3", 32, 2, 0},
+		{BusyBox, "1.37", 32, 2, 0},
+	} {
+		got, err := Predict(Lookup{Client: test.client, Version: version.MustParseGeneric(test.version), Name: "large."}, world)
+		if err != nil || len(got.Addresses) != test.addresses || got.OverTCP != test.overTCP || len(got.Queries) != test.queries {
+			t.Errorf("%+v: %d addresses, %d of %v over TCP, %v", test, len(got.Addresses), got.OverTCP, got.Queries, err)
+		}
 	}
 }

@@ -40,22 +40,28 @@ const (
 )
 
 // Ndots is how many dots a name needs to be asked as it is first.
-func (c Conf) Ndots() int {
-	ndots := defaultNdots
-	for _, option := range c.Options {
-		if value, ok := strings.CutPrefix(option, "ndots:"); ok {
+func (c Conf) Ndots() int { return min(c.number("ndots", defaultNdots), maxNdots) }
+
+// number is the last value of an option, or else the usual one.
+func (c Conf) number(name string, usual int) int {
+	for _, option := range slices.Backward(c.Options) {
+		if value, ok := strings.CutPrefix(option, name+":"); ok {
 			if number, err := strconv.Atoi(value); err == nil {
-				ndots = min(number, maxNdots)
+				return number
 			}
 		}
 	}
-	return ndots
+	return usual
+}
+
+func (c Conf) hasAny(options ...string) bool {
+	return slices.ContainsFunc(options, func(option string) bool { return slices.Contains(c.Options, option) })
 }
 
 // MixesNameservers reports whether a later nameserver can answer the client although the first is up. musl asks all at
 // once (src/network/res_msend.c), and rotate makes the others take turns. No client asks another after NXDOMAIN.
 func (c Conf) MixesNameservers(client Client) bool {
-	return client == Musl || slices.Contains(c.Options, "rotate")
+	return client == Musl || c.hasAny("rotate")
 }
 
 // searchLine is the line as a container runtime writes it, without its newline.

@@ -28,6 +28,10 @@ type World struct {
 	Addresses map[string][]string
 	// Aliases holds the target of each CNAME.
 	Aliases map[string]string
+	// Wildcards holds the addresses that any other name under a suffix has.
+	Wildcards map[string][]string
+	// Faults holds what is wrong with a nameserver, by its address.
+	Faults map[string]Fault
 	// Zones holds the reply for any other name under a suffix. The longest suffix wins, "" is the root,
 	// and a name under none gets NXDOMAIN.
 	Zones map[string]Reply
@@ -40,12 +44,25 @@ func (w World) canonical(name string) string {
 	return name
 }
 
+// addresses reports whether the name exists.
+func (w World) addresses(name string) ([]string, bool) {
+	if addresses, ok := w.Addresses[w.canonical(name)]; ok {
+		return addresses, true
+	}
+	for suffix, addresses := range w.Wildcards {
+		if strings.HasSuffix(name, "."+suffix) {
+			return addresses, true
+		}
+	}
+	return nil, false
+}
+
 func (w World) ask(recordType, name string) Query {
 	return Query{Type: recordType, Name: name, Reply: w.reply(recordType, w.canonical(name))}
 }
 
 func (w World) reply(recordType, name string) Reply {
-	if addresses, ok := w.Addresses[name]; ok {
+	if addresses, ok := w.addresses(name); ok {
 		if recordType == typeA && len(addresses) > 0 {
 			return Answer
 		}

@@ -237,7 +237,7 @@ func TestAFailedBuildQuotesTheEngine(t *testing.T) {
 func TestEveryRoleHasADocumentedSource(t *testing.T) {
 	manual := string(must(os.ReadFile("../../../docs/images.md")))
 	for _, role := range cluster.Roles() {
-		built := role == cluster.RoleNode || role == cluster.RoleHelper || role == cluster.RoleNFSServer || role == cluster.RoleBastion
+		built := role == cluster.RoleNode || role == cluster.RoleHelper || HasContainerfile(role)
 		if _, pulled := cluster.PulledImages("")[role]; pulled == built {
 			t.Errorf("%s is pulled: %t", role, pulled)
 		}

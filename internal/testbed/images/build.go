@@ -17,6 +17,12 @@ import (
 	"github.com/podproof/podproof/internal/testbed/process"
 )
 
+// HasContainerfile reports whether Build can make the role's image.
+func HasContainerfile(role cluster.Role) bool {
+	_, err := fixtures.Files.ReadFile(string(role) + "/Containerfile")
+	return err == nil
+}
+
 // Build builds fixtures/ROLE/Containerfile with the engine, once for each content and architecture.
 func Build(ctx context.Context, role cluster.Role, e engine.Engine, o Options) (Image, error) {
 	image, err := o.get(role, func(s store) (entry, error) {
@@ -38,7 +44,7 @@ func Build(ctx context.Context, role cluster.Role, e engine.Engine, o Options) (
 		return s.build(ctx, e, recipe, tag)
 	})
 	if err != nil {
-		return Image{}, fmt.Errorf("build the %[1]s image, which needs Docker Hub and Debian's mirror (or pass --image %[1]s=REF_OR_ARCHIVE): %w", role, err)
+		return Image{}, fmt.Errorf("build the %[1]s image, which needs Docker Hub and a package mirror (or pass --image %[1]s=REF_OR_ARCHIVE): %w", role, err)
 	}
 	return image, nil
 }

@@ -90,20 +90,20 @@ func (l *Lab) buildUserland(ctx context.Context) (string, error) {
 	})
 }
 
-// buildMusl makes what Alpine has and Debian lacks: a getent that resolves through musl.
-func (l *Lab) buildMusl(ctx context.Context) (string, error) {
-	source := embedded("getent.c")
-	return l.debian(ctx, "musl", []string{source}, extracted("base-files", "musl-tools", "binutils"), func(_, root string) (layers, error) {
-		if err := os.WriteFile(filepath.Join(root, "getent.c"), []byte(source), 0o644); err != nil {
-			return nil, err
+// buildClients makes the DNS clients that the userland lacks: nginx, and two that Alpine has and Debian has not.
+func (l *Lab) buildClients(ctx context.Context) (string, error) {
+	options := extracted("base-files", "musl-tools", "binutils", "libc6-dev", "libc-ares-dev", "nginx")
+	return l.debian(ctx, "dns-clients", []string{embedded("getent.c"), embedded("ahost.c")}, options, func(_, root string) (layers, error) {
+		compile := func(name string, flags ...string) error {
+			gcc := exec.CommandContext(ctx, "chroot", append([]string{root, "/usr/bin/x86_64-linux-gnu-gcc", "-O2", "-o", name, "-xc", "-"}, flags...)...)
+			gcc.Env, gcc.Stdin = []string{"PATH=/usr/bin", "TMPDIR=/"}, strings.NewReader(embedded(name+".c"))
+			return process.Run(gcc)
 		}
-		compile := exec.CommandContext(ctx, "chroot", root, "/usr/bin/x86_64-linux-gnu-gcc",
-			"-specs", "/usr/lib/x86_64-linux-musl/musl-gcc.specs", "-O2", "-o", "/getent", "/getent.c")
-		compile.Env = []string{"PATH=/usr/bin", "TMPDIR=/"}
-		return layers{"musl": {
-			program("/usr/bin/getent", root, "getent"),
-			program("/lib/ld-musl-x86_64.so.1", root, "usr/lib/x86_64-linux-musl/libc.so"),
-		}}, process.Run(compile)
+		return layers{
+			"musl":   {program("/usr/bin/getent", root, "getent"), program("/lib/ld-musl-x86_64.so.1", root, "usr/lib/x86_64-linux-musl/libc.so")},
+			"c-ares": {program("/usr/bin/ahost", root, "ahost")},
+			"nginx":  {program("/usr/sbin/nginx", root, "usr/sbin/nginx")},
+		}, errors.Join(compile("getent", "-specs", "/usr/lib/x86_64-linux-musl/musl-gcc.specs"), compile("ahost", "-l:libcares.a"))
 	})
 }
 
