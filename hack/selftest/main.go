@@ -67,7 +67,7 @@ func (s selftest) run(ctx context.Context) (caught int, err error) {
 	if err := clean(run); err != nil {
 		return 0, fmt.Errorf("with the clean driver, %w", err)
 	}
-	fmt.Printf("clean   all %d cases pass\n", len(run.Cases))
+	fmt.Printf("clean   none of %d cases goes wrong\n", len(run.Cases))
 
 	for _, m := range mutants {
 		reason, err := s.try(ctx, cluster, m)

@@ -56,7 +56,9 @@ func (m mutant) caught(run *results.Run, exitCode int) (string, error) {
 // clean returns an error unless every case passed, those that are to catch a fault among them.
 func clean(run *results.Run) error {
 	for _, c := range run.Cases {
-		if c.Verdict != results.Pass {
+		// Not every kind node can run a pod in a user namespace, and no fault needs one.
+		excused := c.Verdict == results.NotApplicable && strings.HasPrefix(c.ID, "fsgroup/user-namespace/")
+		if c.Verdict != results.Pass && !excused {
 			return fmt.Errorf("%s is %s: %s", c.ID, c.Verdict, c.Reason)
 		}
 	}

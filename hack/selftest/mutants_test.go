@@ -50,6 +50,7 @@ func TestTheCleanRunMustPassEveryNamedCase(t *testing.T) {
 	for _, m := range mutants {
 		run.Cases = append(run.Cases, results.Case{ID: m.caseID, Verdict: results.Pass})
 	}
+	run.Cases = append(run.Cases, results.Case{ID: "fsgroup/user-namespace/csi", Verdict: results.NotApplicable})
 	if err := clean(run); err != nil {
 		t.Error(err)
 	}
