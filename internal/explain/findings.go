@@ -18,13 +18,13 @@ func (e *explainer) check(s subject, pod *Pod) []finding.Finding {
 	findings := misplacedFields(s)
 	// The rules are those of Linux.
 	if !s.windows {
-		findings = append(findings, dns.Check(e.Set, s.Workload, s.kubelets)...)
+		findings = append(findings, slices.Concat(e.droppedFields(s), dns.Check(e.Set, s.Workload, s.kubelets))...)
 	}
 	for i := range pod.Volumes {
 		v := &pod.Volumes[i]
 		ofVolume := decimalModes(v)
 		if !s.windows && len(mountersOf(s.Spec, v.Name)) > 0 {
-			ofVolume = slices.Concat(ofVolume, e.noAccess(s, v, pod.Diagnoses), e.sharedVolume(s, v),
+			ofVolume = slices.Concat(ofVolume, e.unmappedVolume(s, v), e.noAccess(s, v, pod.Diagnoses), e.sharedVolume(s, v),
 				e.slowWalk(s, v, pod.Diagnoses), e.fsGroupIgnored(s, v), modeWidened(s, v, pod.Volumes))
 		}
 		for _, f := range ofVolume {

@@ -128,6 +128,13 @@ func TestFindings(t *testing.T) {
 		{"a container's key in the pod", "error misplaced-field", "of each container", []string{deployment("web", "securityContext: {readOnlyRootFilesystem: true}")}},
 		{"a misspelling", "error misplaced-field", "Write fsGroupChangePolicy", []string{deployment("web", "securityContext: {fsGroupChangepolicy: Always}")}},
 		{"a decimal mode", "error misplaced-field", "refuses mode 644.*0644 in YAML, or 420", []string{web("", "secret: {defaultMode: 644}")}},
+		{"NFS in a user namespace", "error misplaced-field", `will not start.*"hostUsers":null`, []string{web("", files, "hostUsers: false"), bound, nfsPV("")}},
+		{"in-tree NFS too", "error misplaced-field", "on NFS", []string{web("", "nfs: {}", "hostUsers: false")}},
+		{"a class that suggests NFS", "warning misplaced-field", "That holds if class nfs-csi", []string{web("", files, "hostUsers: false"), claim("storageClassName: nfs-csi")}},
+		{"a disk in a user namespace", "", "", []string{web(skipping, files, "hostUsers: false"), bound, disk}},
+		{"too old for a user namespace", "warning misplaced-field", "drops hostUsers", []string{web("", "nfs: {}", "hostUsers: false"), node("v1.32.0", "")}},
+		{"too old for Strict", "warning misplaced-field", "keeps the groups", []string{web("supplementalGroupsPolicy: Strict", "emptyDir: {}"), node("v1.32.0", "")}},
+		{"new enough", "", "", []string{web("supplementalGroupsPolicy: Strict", "emptyDir: {}"), node("v1.33.0", "")}},
 		{"Windows", "error misplaced-field", "os.name is windows", []string{web("fsGroup: 2000", files, "os: {name: windows}")}},
 
 		{"DNS, and the worst first", "error dns-host-network, warning slow-walk", "kubectl patch .*ClusterFirstWithHostNet", []string{
@@ -151,6 +158,11 @@ func TestAClusterOutranksTheTableAndTheFlag(t *testing.T) {
 	g.Expect(headings(apiWith(t, deployment("web", usual), bound, nfsPV("")).explain(t, options, ""))).To(gomega.Equal("warning fsgroup-ignored"))
 	answer := apiWith(t, deployment("web", usual), claim("storageClassName: gp3")).explain(t, options, "")
 	g.Expect(brief(answer.Pods[0].Volumes[0])).To(gomega.Equal("unknown missing-object StorageClass gp3"))
+}
+
+func TestAClusterThatHoldsHostUsersHasItsGate(t *testing.T) {
+	answer := apiWith(t, deployment("web", "hostUsers: false, "+secured("", "nfs: {}")), node("v1.32.0", "")).explain(t, explain.Options{}, "")
+	gomega.NewWithT(t).Expect(headings(answer)).To(gomega.Equal("error misplaced-field"))
 }
 
 func TestAClaimWithoutAClassIsAnsweredForTheUsualOnes(t *testing.T) {

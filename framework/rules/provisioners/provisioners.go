@@ -31,6 +31,8 @@ type Provisioner struct {
 	Group GroupUse
 	// WalksOver holds the values of the attribute protocol under which the driver walks the volume itself.
 	WalksOver []string
+	// OverNFS is true if all of its volumes are mounted with NFS.
+	OverNFS bool
 	// OpenToAll is true if any user can write to a volume that it has just made. OpenShares says so only of the
 	// ReadWriteMany volumes of a maker of disks.
 	OpenToAll, OpenShares bool

@@ -45,7 +45,7 @@ var table = []Provisioner{
 		Source:  read("kubernetes-sigs/aws-ebs-csi-driver", "v1.64.0", "deploy/kubernetes/base/csidriver.yaml", "deploy/kubernetes/base/controller.yaml"),
 	},
 	{
-		Name: efs, Title: "Amazon EFS", Makes: Share, Plugin: csi, OpenToAll: true,
+		Name: efs, Title: "Amazon EFS", Makes: Share, OverNFS: true, Plugin: csi, OpenToAll: true,
 		Instead: "Use an access point, through which every pod acts as one user; the class's parameters uid and gid choose it.",
 		Classes: []string{"efs-sc"},
 		Source:  read("kubernetes-sigs/aws-efs-csi-driver", "v3.4.1", "deploy/kubernetes/base/csidriver.yaml", "pkg/driver/controller.go"),
@@ -62,7 +62,7 @@ var table = []Provisioner{
 			"deploy/kubernetes/base/controller/v1_csidriver.yaml", "deploy/kubernetes/base/controller/controller.yaml"),
 	},
 	{
-		Name: filestore, Title: "Google Filestore", Makes: Share, Plugin: csi, Policy: file, Instead: chownOnce,
+		Name: filestore, Title: "Google Filestore", Makes: Share, OverNFS: true, Plugin: csi, Policy: file, Instead: chownOnce,
 		Classes: []string{"standard-rwx", "premium-rwx", "enterprise-rwx"},
 		Source:  read("kubernetes-sigs/gcp-filestore-csi-driver", "v1.13.1", "deploy/kubernetes/overlays/stable-master/fsgrouppolicy.yaml"),
 	},
@@ -164,7 +164,7 @@ var table = []Provisioner{
 		Source:  read("topolvm/topolvm", "v0.41.0", "charts/topolvm/templates/controller/csidriver.yaml", "charts/topolvm/values.yaml"),
 	},
 	{
-		Name: NFS, Title: "csi-driver-nfs", Makes: Share, Plugin: csi, Policy: file, Instead: onTheServer,
+		Name: NFS, Title: "csi-driver-nfs", Makes: Share, OverNFS: true, Plugin: csi, Policy: file, Instead: onTheServer,
 		Classes: []string{"nfs-csi"},
 		Source:  read("kubernetes-csi/csi-driver-nfs", "v4.13.4", "deploy/csi-nfs-driverinfo.yaml", "deploy/csi-nfs-controller.yaml"),
 	},

@@ -51,7 +51,7 @@ func Check(set *objects.Set, w *objects.Workload, kubelets []*version.Version) [
 	if refused := p.refused(server); refused != nil {
 		return refused
 	}
-	return slices.Concat(p.withoutClusterDNS(), p.failingNames(), p.brokenWaits(), p.extraNameservers())
+	return slices.Concat(p.withoutClusterDNS(), p.failingNames(), p.brokenWaits(), p.extraNameservers(), p.ignoredOptions())
 }
 
 func podOf(set *objects.Set, w *objects.Workload) *pod {

@@ -92,6 +92,7 @@ func TestFindings(t *testing.T) {
 		{spec("dnsConfig: {nameservers: [10.1.1.1, 10.1.1.2, 10.1.1.3]}", debian, ""), "dns-nameservers", "drops 10.1.1.3", "", true},
 		{spec(none+"{nameservers: [10.96.0.10, 1.1.1.1], searches: [svc.cluster.local]}", alpine, ""), "dns-nameservers", "at random", "Remove 1.1.1.1 ", true},
 		{spec("dnsConfig: {nameservers: [10.1.1.1, 10.1.1.2, 10.1.1.3, 10.1.1.4]}", debian, ""), "dns-nameservers error", "at most 3", "first three", false},
+		{spec("dnsConfig: {options: [{name: single-request-reopen}]}", alpine, ""), "misplaced-field info", "does nothing if the program uses musl", "timeout", false},
 		{spec("dnsPolicy: None", debian, ""), "dns-nameservers error", "without a nameserver", "Add a nameserver", false},
 		{spec("dnsConfig: {searches: ["+strings.Repeat("a,", 33)+"]}", debian, ""), "misplaced-field error", "32 suffixes", "", false},
 	} {
@@ -148,6 +149,7 @@ func TestWhatIsHarmlessGetsNoFinding(t *testing.T) {
 		spec("", debian, until("dig example.test @unbound")),
 		spec("", debian, until("dig +short +search db | grep -q .")),
 
+		spec("dnsConfig: {options: [{name: single-request-reopen}]}", debian, ""),
 		spec("dnsConfig: {nameservers: [10.96.0.10]}", alpine, ""),
 		spec(none+"{nameservers: [127.0.0.1, 8.8.8.8]}", alpine, ""),
 		spec(none+"{nameservers: [10.96.0.10, 8.8.8.8], searches: [svc.cluster.local]}", debian, ""),

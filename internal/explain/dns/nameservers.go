@@ -64,6 +64,7 @@ func (p *pod) extraNameservers() []finding.Finding {
 	}}
 	switch {
 	case mixing < 0:
+		f.Case = "dns/nameservers/public-first/glibc"
 		f.Message = fmt.Sprintf("The pod asks %s only when %s fails to answer, and never for a name that it does not know", names, first)
 	case p.conf.MixesNameservers(resolver.Glibc):
 		f.Message = fmt.Sprintf("A name that only one nameserver knows will fail at random: with the option rotate, lookups go in turn to %s and %s", first, names)
@@ -83,4 +84,17 @@ func (p *pod) extraNameservers() []finding.Finding {
 func (p *pod) isClusterDNS(server string) bool {
 	service := p.services[objects.Key{Namespace: metav1.NamespaceSystem, Name: "kube-dns"}]
 	return service != nil && service.Spec.ClusterIP == server
+}
+
+// ignoredOptions finds glibc's cure for a lost query in a pod that has only musl.
+func (p *pod) ignoredOptions() []finding.Finding {
+	at := slices.IndexFunc(p.conf.Options, func(option string) bool { return strings.HasPrefix(option, "single-request") })
+	if at < 0 || slices.ContainsFunc(p.containers(), func(c container) bool { return c.libc().kind != resolver.Musl }) {
+		return nil
+	}
+	return []finding.Finding{{
+		Check: finding.MisplacedField, Severity: finding.Info, Case: "dns/timeout/single-request-reopen/musl", Path: []string{"dnsConfig", "options"},
+		Message: fmt.Sprintf("The option %s does nothing if the program uses musl, as its image's name suggests, so a lost query still stalls a lookup.", p.conf.Options[at]),
+		Fix:     finding.Fix{What: "To shorten the stall, set the option timeout to 1.", Risk: "A lookup then fails if its server takes more than a second."},
+	}}
 }

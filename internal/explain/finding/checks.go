@@ -23,7 +23,7 @@ var (
 	DNSHostNetwork = Check{"dns-host-network", "The pod names a Service that its DNS policy cannot resolve", Error, "dns/policy/cluster-first-on-host/lookup"}
 	DNSNameFails   = Check{"dns-name-fails", "A name in the spec fails under the pod's ndots and search list", Warning, "dns/ndots-2/musl/svc-ns-svc"}
 	DNSWaitLoop    = Check{"dns-wait-loop", "A wait on nslookup or dig never ends, or never waits", Warning, "dns/ndots-5/busybox/svc"}
-	DNSNameservers = Check{"dns-nameservers", "Extra nameservers do not do what they seem to", Warning, "dns/config/merge"}
+	DNSNameservers = Check{"dns-nameservers", "Extra nameservers do not do what they seem to", Warning, "dns/nameservers/public-second/musl"}
 )
 
 // Checks lists them all.

@@ -81,6 +81,7 @@ func (s *server) replyTo(ctx context.Context, query []byte, client string) []byt
 		return denial(query)
 	case s.fault == resolver.Slow:
 		time.Sleep(slowDelay)
+		return asAuthority(s.forward(ctx, query))
 	case s.fault == resolver.Lossy:
 		if _, collides := s.awaiting.LoadOrStore(client, true); collides {
 			return nil
@@ -114,5 +115,16 @@ func denial(query []byte) []byte {
 	}
 	message.Response, message.RecursionAvailable, message.RCode, message.Additionals = true, true, dnsmessage.RCodeNameError, nil
 	reply, _ := message.Pack() // Nil is no reply.
+	return reply
+}
+
+// asAuthority gives a reply the flags that CoreDNS sets for a Service. A cluster's DNS may be another server, or a cache.
+func asAuthority(reply []byte) []byte {
+	var message dnsmessage.Message
+	if message.Unpack(reply) != nil {
+		return nil
+	}
+	message.Authoritative, message.RecursionAvailable = true, false
+	reply, _ = message.Pack() // Nil is no reply.
 	return reply
 }

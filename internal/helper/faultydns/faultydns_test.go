@@ -49,7 +49,9 @@ func TestEachFault(t *testing.T) {
 	g.Expect(denied.RCode).To(gomega.Equal(dnsmessage.RCodeNameError))
 
 	began := time.Now()
-	g.Expect(with(resolver.Slow).replyTo(t.Context(), query, "a")).To(gomega.Equal(query))
+	var late dnsmessage.Message
+	g.Expect(late.Unpack(with(resolver.Slow).replyTo(t.Context(), denial(query), "a"))).To(gomega.Succeed())
+	g.Expect(late.Header).To(gomega.Equal(dnsmessage.Header{Response: true, Authoritative: true, RCode: dnsmessage.RCodeNameError}))
 	g.Expect(time.Since(began)).To(gomega.BeNumerically(">=", slowDelay))
 
 	lossy := with(resolver.Lossy)

@@ -1,0 +1,70 @@
+package explain
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/podproof/podproof/framework/rules"
+	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/framework/rules/provisioners"
+	"github.com/podproof/podproof/internal/explain/finding"
+)
+
+// These findings are about fields that only newer versions of Kubernetes act on.
+
+func (s subject) inUserNamespace() bool { return !ptr.Deref(s.Spec.HostUsers, true) }
+
+// drops reports whether the API server would drop the field of a rule. What a cluster holds, it has not dropped.
+func (e *explainer) drops(s subject, rule rules.Rule) bool {
+	return !e.Live() && len(s.kubelets) > 0 && !rule.HoldsIn(s.kubelets[len(s.kubelets)-1])
+}
+
+func (e *explainer) droppedFields(s subject) (findings []finding.Finding) {
+	policy := ptr.Deref(s.Spec.SecurityContext, corev1.PodSecurityContext{}).SupplementalGroupsPolicy
+	for _, field := range []struct {
+		isSet                  bool
+		rule                   rules.Rule
+		path                   []string
+		gate, otherwise, shown string
+	}{
+		{
+			s.inUserNamespace(), ownership.UserNamespaceSameIDs, []string{"hostUsers"},
+			"UserNamespacesSupport", "the pod's root is the node's", "fsgroup/user-namespace/empty-dir",
+		},
+		{
+			ptr.Deref(policy, "") == corev1.SupplementalGroupsPolicyStrict, ownership.GroupsStrict, []string{"securityContext", "supplementalGroupsPolicy"},
+			"SupplementalGroupsPolicy", "the process keeps the groups that its image gives it", "fsgroup/groups-policy/merge",
+		},
+	} {
+		if field.isSet && e.drops(s, field.rule) {
+			fix := finding.Change{What: "Do not count on it before Kubernetes 1.33.", Risk: "It takes effect with the upgrade, and then needs containerd 2.0 or a recent CRI-O."}
+			f := shownBy(field.shown, found(finding.MisplacedField, finding.Warning, "", fix,
+				"Before 1.33 Kubernetes drops %s unless the gate %s is on, so %s.", field.path[len(field.path)-1], field.gate, field.otherwise))
+			f[0].Path = field.path
+			findings = append(findings, f...)
+		}
+	}
+	return findings
+}
+
+// unmappedVolume finds an NFS volume in a pod with a user namespace.
+func (e *explainer) unmappedVolume(s subject, v *Volume) []finding.Finding {
+	if !s.inUserNamespace() || e.drops(s, ownership.UserNamespaceNoNFS) || slices.ContainsFunc(s.Pods, isReady) ||
+		slices.ContainsFunc(v.backings, func(b backing) bool { return !b.mountsNFS() }) {
+		return nil
+	}
+	severity, proviso := finding.Error, ""
+	if guess := v.backings[0].guess; guess != "" {
+		severity, proviso = finding.Warning, " That holds "+guess+"."
+	}
+	return shownBy("fsgroup/user-namespace/nfs", found(finding.MisplacedField, severity, "", finding.Change{
+		What: "Remove hostUsers: false, or keep this data on a disk.", Patch: `{"hostUsers":null}`, Risk: "Without a user namespace, the pod's users are the node's, root included.",
+	}, "The pod will not start: hostUsers: false needs id-mapped mounts, and volume %s is on NFS, which has none.%s", v.Name, proviso))
+}
+
+func (b *backing) mountsNFS() bool {
+	driver := provisioners.Named(b.driver)
+	return b.missing == "" && (b.volume.Plugin == ownership.NFS || driver.OverNFS || driver.Walks(ownership.Attribute(b.attributes, "protocol")))
+}
