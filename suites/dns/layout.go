@@ -147,9 +147,9 @@ func (l *layout) confFacts(conf resolver.Conf, server string) results.Facts {
 func (l *layout) answer(addresses []string) []string {
 	large := largeAddresses()
 	if others := slices.DeleteFunc(slices.Clone(addresses), func(a string) bool { return slices.Contains(large, a) }); len(addresses)-len(others) == len(large) {
-		addresses = append(others, allOfLarge)
+		addresses = slices.Concat(others, []string{allOfLarge})
 	} else if len(others) < len(addresses) {
-		addresses = append(others, someOfLarge)
+		addresses = slices.Concat(others, []string{someOfLarge})
 	}
 	return slices.Sorted(slices.Values(rename(addresses, map[string]string{
 		l.serviceIP: "Service nginx in NS", l.otherServiceIP: "Service nginx in OTHER", l.webIP: "the pod behind nginx",
