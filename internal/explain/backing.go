@@ -16,9 +16,6 @@ import (
 	"github.com/podproof/podproof/internal/explain/objects"
 )
 
-// imageVolume is a plugin that the rules leave out, since the kubelet does nothing for it.
-const imageVolume ownership.Plugin = "image"
-
 // backing is one thing that may stand behind a volume.
 type backing struct {
 	// source is the entry in the pod's volumes list.

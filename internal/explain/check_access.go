@@ -59,16 +59,17 @@ func (e *explainer) afterDenial(s subject, v *Volume, m mounter, said string) fi
 	}
 }
 
-// unreadable is for the volumes that the kubelet fills, whose files belong to root.
+// unreadable is for the volumes that the kubelet fills, whose files belong to root unless they name a user.
 func (e *explainer) unreadable(s subject, v *Volume) []finding.Finding {
 	c, plugin := contentOf(v.spec), v.backings[0].volume.Plugin
-	if s.settings.FSGroup != nil || c.owned || slices.ContainsFunc(c.modes, refused) {
+	if s.settings.FSGroup != nil || slices.ContainsFunc(c.modes, refused) {
 		return nil
 	}
 	for _, m := range mountersOf(s.Spec, v.Name) {
 		for _, item := range m.sees(c.items) {
 			// Any user can read the usual mode, and the tree is not needed.
-			if !m.notRoot || item.Mode&0o4 != 0 && !item.Token {
+			// A user that only the image knows may be the owner.
+			if !m.notRoot || item.Mode&0o4 != 0 && !item.Token || item.User != nil && m.uid == nil {
 				continue
 			}
 			tree, name := ownership.Project(anyKubelet[0], s.settings, plugin, []ownership.Item{item}).Tree, path.Join(ownership.Generation, item.Path)
@@ -85,8 +86,12 @@ func (e *explainer) unreadable(s subject, v *Volume) []finding.Finding {
 			case m.uid == nil:
 				severity, unless = finding.Warning, ", unless admission adds an fsGroup"
 			}
-			return found(finding.NoAccess, severity, m.Name, e.setGroup(s, v, m), "Container %s cannot read %s of volume %s, with owner root and mode %s%s.",
-				m, fileWords(item), v.Name, tree[name].Mode, unless)
+			owner := "root"
+			if uid := tree[name].UID; uid != 0 {
+				owner = fmt.Sprint(uid)
+			}
+			return found(finding.NoAccess, severity, m.Name, e.setGroup(s, v, m), "Container %s cannot read %s of volume %s, with owner %s and mode %s%s.",
+				m, fileWords(item), v.Name, owner, tree[name].Mode, unless)
 		}
 	}
 	return nil

@@ -68,3 +68,13 @@ func (b *backing) mountsNFS() bool {
 	driver := provisioners.Named(b.driver)
 	return b.missing == "" && (b.volume.Plugin == ownership.NFS || driver.OverNFS || driver.Walks(ownership.Attribute(b.attributes, "protocol")))
 }
+
+func hiddenMode(v *Volume) []finding.Finding {
+	dir := v.spec.EmptyDir
+	if dir == nil || dir.Medium != corev1.StorageMediumMemory || ptr.Deref(dir.Mode, 0o777)&0o777 == 0o777 {
+		return nil
+	}
+	return shownBy("fsgroup/empty-dir-mode/memory", found(finding.MisplacedField, finding.Warning, "", finding.Change{
+		What: "Set the mode with chmod in an init container that runs as root, or take the volume out of memory.", Risk: "On a disk, its files outlast a power cut.",
+	}, "Volume %s is open to every user in the pod: as of Kubernetes 1.37, the mode of an emptyDir in memory has no effect.", v.Name))
+}

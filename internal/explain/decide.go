@@ -16,11 +16,10 @@ import (
 	"github.com/podproof/podproof/internal/explain/objects"
 )
 
-// These rules are explain's own. The first four cover volumes on which the suite has no case.
+// These rules are explain's own. The first three cover volumes on which the suite has no case.
 var (
 	ruleUnused      = rules.Rule{Name: "unused-volume"}
 	ruleBlock       = rules.Rule{Name: "block-device"}
-	ruleImage       = rules.Rule{Name: "image-volume"}
 	ruleWindows     = rules.Rule{Name: "windows"}
 	ruleMissing     = rules.Rule{Name: "missing-object"}
 	ruleUnknownType = rules.Rule{Name: "unknown-volume-type"}
@@ -140,8 +139,8 @@ func (e *explainer) decide(s subject, b *backing) outcome {
 		return none(ownership.ReadOnlySource, ownership.ReadOnlySource.Sentence)
 	case b.missing != "":
 		return unknown(ruleMissing, b.because, b.missing)
-	case b.volume.Plugin == imageVolume:
-		return none(ruleImage, "An image volume is mounted read-only by the runtime, and never walked.")
+	case b.volume.Plugin == ownership.Image:
+		return none(ownership.ImageNotWalked, "An image volume is mounted read-only by the runtime, and never walked.")
 	}
 	volume, holder := b.volume, e.holderOf(s, b)
 	volume.InUse, volume.MountGroup = holder != nil, e.hasMountGroup(b.driver)

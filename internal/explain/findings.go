@@ -24,7 +24,7 @@ func (e *explainer) check(s subject, pod *Pod) []finding.Finding {
 		v := &pod.Volumes[i]
 		ofVolume := decimalModes(v)
 		if !s.windows && len(mountersOf(s.Spec, v.Name)) > 0 {
-			ofVolume = slices.Concat(ofVolume, e.unmappedVolume(s, v), e.noAccess(s, v, pod.Diagnoses), e.sharedVolume(s, v),
+			ofVolume = slices.Concat(ofVolume, e.unmappedVolume(s, v), hiddenMode(v), e.noAccess(s, v, pod.Diagnoses), e.sharedVolume(s, v),
 				e.slowWalk(s, v, pod.Diagnoses), e.fsGroupIgnored(s, v), modeWidened(s, v, pod.Volumes))
 		}
 		for _, f := range ofVolume {

@@ -134,6 +134,10 @@ func TestFindings(t *testing.T) {
 		{"a disk in a user namespace", "", "", []string{web(skipping, files, "hostUsers: false"), bound, disk}},
 		{"too old for a user namespace", "warning misplaced-field", "drops hostUsers", []string{web("", "nfs: {}", "hostUsers: false"), node("v1.32.0", "")}},
 		{"too old for Strict", "warning misplaced-field", "keeps the groups", []string{web("supplementalGroupsPolicy: Strict", "emptyDir: {}"), node("v1.32.0", "")}},
+		{"a mode in memory", "warning misplaced-field", "has no effect", []string{web("", "emptyDir: {medium: Memory, mode: 0700}")}},
+		{"a mode on a disk", "", "", []string{web("", "emptyDir: {mode: 0700}")}},
+		{"a secret's own user", "", "", []string{web("runAsUser: 5", "secret: {defaultMode: 0400, defaultUser: 5}")}},
+		{"another user's trust bundle", "error no-access", "owner 6 and mode 0600", []string{web("runAsUser: 5", "projected: {sources: [{clusterTrustBundle: {path: ca, user: 6}}]}")}},
 		{"new enough", "", "", []string{web("supplementalGroupsPolicy: Strict", "emptyDir: {}"), node("v1.33.0", "")}},
 		{"Windows", "error misplaced-field", "os.name is windows", []string{web("fsGroup: 2000", files, "os: {name: windows}")}},
 

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"path"
 	"slices"
 
@@ -20,7 +21,8 @@ func modesOf(s subject, v *Volume) *Modes {
 	case s.windows || v.Rule == ruleUnused:
 		return nil
 	case plugin == ownership.EmptyDir:
-		tree := ownership.NewEmptyDir(v.spec.EmptyDir.Medium == corev1.StorageMediumMemory)
+		mode := ptr.Deref(v.spec.EmptyDir.Mode, int32(ownership.OpenMode)) & 0o1777
+		tree := ownership.NewEmptyDir(v.spec.EmptyDir.Medium == corev1.StorageMediumMemory, ownership.Mode(mode))
 		if group != nil {
 			tree = ownership.Walked(tree, *group)
 		}
@@ -51,11 +53,10 @@ func walked(kind ownership.Kind, mode ownership.Mode) ownership.Mode {
 // content collects the files of a volume that the kubelet fills.
 type content struct {
 	defaultMode *int32
+	defaultUser *int64
 	items       []ownership.Item
 	// modes are all that the volume gives, as it gives them.
 	modes []int32
-	// owned is true if the volume names an owner for its files, which the rules do not cover.
-	owned bool
 }
 
 func refused(mode int32) bool { return mode < 0 || mode > 0o777 }
@@ -64,16 +65,16 @@ func contentOf(volume *corev1.Volume) content {
 	var c content
 	switch {
 	case volume.ConfigMap != nil:
-		c.defaultMode, c.owned = volume.ConfigMap.DefaultMode, volume.ConfigMap.DefaultUser != nil
+		c.defaultMode, c.defaultUser = volume.ConfigMap.DefaultMode, volume.ConfigMap.DefaultUser
 		c.addKeys(volume.ConfigMap.Items)
 	case volume.Secret != nil:
-		c.defaultMode, c.owned = volume.Secret.DefaultMode, volume.Secret.DefaultUser != nil
+		c.defaultMode, c.defaultUser = volume.Secret.DefaultMode, volume.Secret.DefaultUser
 		c.addKeys(volume.Secret.Items)
 	case volume.DownwardAPI != nil:
-		c.defaultMode, c.owned = volume.DownwardAPI.DefaultMode, volume.DownwardAPI.DefaultUser != nil
+		c.defaultMode, c.defaultUser = volume.DownwardAPI.DefaultMode, volume.DownwardAPI.DefaultUser
 		c.addFields(volume.DownwardAPI.Items)
 	case volume.Projected != nil:
-		c.defaultMode, c.owned = volume.Projected.DefaultMode, volume.Projected.DefaultUser != nil
+		c.defaultMode, c.defaultUser = volume.Projected.DefaultMode, volume.Projected.DefaultUser
 		for _, source := range volume.Projected.Sources {
 			switch {
 			case source.ConfigMap != nil:
@@ -83,7 +84,13 @@ func contentOf(volume *corev1.Volume) content {
 			case source.DownwardAPI != nil:
 				c.addFields(source.DownwardAPI.Items)
 			case source.ServiceAccountToken != nil:
-				c.add(source.ServiceAccountToken.Path, nil, true)
+				c.add(source.ServiceAccountToken.Path, nil, source.ServiceAccountToken.User, true)
+			case source.ClusterTrustBundle != nil:
+				c.add(source.ClusterTrustBundle.Path, nil, source.ClusterTrustBundle.User, true)
+			case source.PodCertificate != nil:
+				for _, name := range []string{source.PodCertificate.CredentialBundlePath, source.PodCertificate.KeyPath, source.PodCertificate.CertificateChainPath} {
+					c.add(name, nil, source.PodCertificate.User, true)
+				}
 			}
 		}
 	}
@@ -95,27 +102,26 @@ func contentOf(volume *corev1.Volume) content {
 
 func (c *content) addKeys(keys []corev1.KeyToPath) {
 	if len(keys) == 0 {
-		c.add(anyKey, nil, false)
+		c.add(anyKey, nil, nil, false)
 	}
 	for _, key := range keys {
-		c.add(key.Path, key.Mode, false)
-		c.owned = c.owned || key.User != nil
+		c.add(key.Path, key.Mode, key.User, false)
 	}
 }
 
 func (c *content) addFields(fields []corev1.DownwardAPIVolumeFile) {
 	for _, field := range fields {
-		c.add(field.Path, field.Mode, false)
+		c.add(field.Path, field.Mode, field.User, false)
 	}
 }
 
-func (c *content) add(name string, mode *int32, token bool) {
+func (c *content) add(name string, mode *int32, user *int64, token bool) {
 	if mode != nil {
 		c.modes = append(c.modes, *mode)
 	}
 	// The API server refuses a path that leaves the volume. This keeps one inside.
 	if name = path.Join("/", name)[1:]; name != "" {
 		bits := ptr.Deref(mode, ptr.Deref(c.defaultMode, corev1.ConfigMapVolumeSourceDefaultMode)) & 0o777
-		c.items = append(c.items, ownership.Item{Path: name, Mode: ownership.Mode(bits), Token: token})
+		c.items = append(c.items, ownership.Item{Path: name, Mode: ownership.Mode(bits), User: cmp.Or(user, c.defaultUser), Token: token})
 	}
 }

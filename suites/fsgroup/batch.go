@@ -132,6 +132,9 @@ func (b *batch) start(ctx context.Context) (err error) {
 	if err := b.Cluster.Create(ctx, b.pod); err != nil {
 		return err
 	}
+	if err := b.issueCertificates(ctx); err != nil {
+		return err
+	}
 	if interrupter != nil {
 		if err := b.awaitInterrupter(ctx, interrupter); err != nil {
 			return err

@@ -223,6 +223,8 @@ func (e *experiment) newView(at int, moment facts.Moment) view {
 	}
 	if e.Volume.plugin().HoldsContent() {
 		v.Probe = cmp.Or(e.Probe, e.Volume.Items[0].Path)
+	} else if e.Volume.isImage() {
+		v.Probe = imageProbe
 	}
 	return v
 }

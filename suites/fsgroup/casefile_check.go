@@ -47,6 +47,10 @@ func (v volume) check(at document.Place) error {
 	refuse := casefile.Refuser{At: at}
 	refuse.If(v.InMemory && kind.plugin != ownership.EmptyDir, "inMemory", misplaced, kind.name)
 	refuse.If(v.DefaultMode != nil && !content, "defaultMode", misplaced, kind.name)
+	refuse.If(v.Mode != nil && kind.plugin != ownership.EmptyDir, "mode", misplaced, kind.name)
+	refuse.If(v.Mode.or(0) > ownership.Sticky|ownership.OpenMode, "mode", "must be from 0000 to 1777")
+	refuse.If(v.DefaultUser != nil && !content, "defaultUser", misplaced, kind.name)
+	refuse.If(!isID(v.DefaultUser), "defaultUser", idRange)
 	refuse.If(len(v.Items) > 0 && !content, "items", misplaced, kind.name)
 	refuse.If(len(v.Items) == 0 && kind.plugin == ownership.Projected, "items", "is missing: a projected volume needs some")
 	refuse.If(len(v.Items) > mostEntries, "items", "has more than the limit of %d", mostEntries)
@@ -92,7 +96,10 @@ const (
 // highestID is that of any user or group in the case.
 func (e *experiment) highestID() int64 {
 	annotated, _ := strconv.ParseInt(e.Volume.GIDAnnotation, 10, 64) // Another word adds no group.
-	ids := []int64{annotated}
+	ids := []int64{annotated, ptr.Deref(e.Volume.DefaultUser, 0)}
+	for _, it := range e.Volume.Items {
+		ids = append(ids, ptr.Deref(it.User, 0))
+	}
 	for _, s := range e.Steps {
 		if s.Pod != nil {
 			ids = append(append(ids, s.Pod.SupplementalGroups...), s.Pod.user(), s.Pod.group(), ptr.Deref(s.Pod.FSGroup, 0))
@@ -148,6 +155,8 @@ func (e *experiment) checkSteps(top document.Place) error {
 		return refuse.Err
 	}
 	first := e.Steps[0]
+	refuse.If(e.Volume.isImage() && (len(first.Write) > 0 || first.Mount != mount{} || first.Then != "" || first.Keep || e.Probe != ""),
+		"steps", "can have nothing but a pod on an image volume, whose probe is always "+imageProbe)
 	refuse.If(e.Volume.spec().Kind == storage.Class && (first.Pod != nil || !first.writes(ownership.Root)),
 		"steps", "must start with one that only writes, and sets the root: the class makes it as it likes")
 	for at := range e.Steps {

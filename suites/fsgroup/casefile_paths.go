@@ -118,7 +118,7 @@ func (e *experiment) checkItems(top document.Place) error {
 		at := top.Key("volume", "items").Item(i)
 		refuse := casefile.Refuser{At: at}
 		if v.plugin() == ownership.Projected {
-			refuse.Err = document.OneOf(at.Key("from"), it.From, ownership.ConfigMap, ownership.Secret, ownership.DownwardAPI, fromToken)
+			refuse.Err = document.OneOf(at.Key("from"), it.From, ownership.ConfigMap, ownership.Secret, ownership.DownwardAPI, fromToken, fromTrustBundle, fromCertificate)
 		}
 		refuse.If(v.plugin() != ownership.Projected && it.From != "", "from", "applies only to a projected volume")
 		refuse.If(!isInside(it.Path) || it.Path == ownership.Root, "path", insideOnly)
@@ -126,7 +126,8 @@ func (e *experiment) checkItems(top document.Place) error {
 			return strings.HasPrefix(other+"/", it.Path+"/") || strings.HasPrefix(it.Path, other+"/")
 		}), "path", "collides with an earlier item")
 		refuse.If(!isItemMode(it.Mode), "mode", "must be from 0001 to 0777")
-		refuse.If(it.From == fromToken && it.Mode != nil, "mode", "does not apply to a token")
+		refuse.If(it.isToken() && it.Mode != nil, "mode", "does not apply to a token, a trust bundle or a pod certificate")
+		refuse.If(!isID(it.User), "user", idRange)
 		if refuse.Err != nil {
 			return refuse.Err
 		}

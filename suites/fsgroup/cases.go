@@ -14,7 +14,7 @@ func catalogue() []experiment {
 	return withDefaults(slices.Concat(
 		claimCases(), volumeCases(), contentCases(), subPathCases(), policyCases(), policyChangeCases(), delegationCases(),
 		readOnlyCases(), groupCases(), walkCases(), rootCases(), secondMountCases(), fieldCases(), kubeletCases(),
-		processCases(), initCases(), userNamespaceCases(),
+		processCases(), initCases(), userNamespaceCases(), imageCases(), credentialCases(), ownerAndModeCases(),
 	)...)
 }
 

@@ -17,7 +17,7 @@ const firstContent, secondContent = "first", "second"
 
 // changingItem is the index of an item that new content shows in, or -1.
 func (v volume) changingItem() int {
-	return slices.IndexFunc(v.Items, func(it item) bool { return it.From != fromToken })
+	return slices.IndexFunc(v.Items, func(it item) bool { return !it.isToken() })
 }
 
 // contentObjects returns the ConfigMap and the Secret, where the volume draws on them.

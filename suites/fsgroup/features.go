@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 
 	"github.com/podproof/podproof/framework/cases"
@@ -15,7 +17,7 @@ import (
 	"github.com/podproof/podproof/framework/facts"
 )
 
-// Some fields of a pod need a feature gate, a runtime or a kernel that a cluster may lack. Their cases do not apply there.
+// Some fields of a pod or a volume need a feature gate, a runtime or a kernel that a cluster may lack. Their cases do not apply there.
 
 const eventNoSandbox = "FailedCreatePodSandBox"
 
@@ -23,7 +25,8 @@ const eventNoSandbox = "FailedCreatePodSandBox"
 var sandboxID = regexp.MustCompile(` "[0-9a-f]{64}"`)
 
 // lackedBy says what the node reports that it cannot do for one of the case's pods.
-func (e *experiment) lackedBy(node cluster.Node) error {
+func (e *experiment) lackedBy(c *cluster.Cluster) error {
+	node := c.Node()
 	if node.Object == nil {
 		return nil
 	}
@@ -32,7 +35,11 @@ func (e *experiment) lackedBy(node cluster.Node) error {
 		return handler.Name == "" && handler.Features != nil && ptr.Deref(handler.Features.UserNamespaces, false)
 	})
 	takesPolicy := status.Features != nil && ptr.Deref(status.Features.SupplementalGroupsPolicy, false)
-	switch {
+	switch certified := slices.Contains(e.Volume.gates(), gateCertificates); {
+	case certified && node.Kubelet.LessThan(version.MajorMinor(1, 37)):
+		return cases.NotApplicableError("podproof signs pod certificates through the stable API, which came with Kubernetes 1.37")
+	case certified && !c.Privileged():
+		return cluster.UnavailableError("the case signs a pod certificate, which needs --privileged on a cluster that podproof did not create")
 	case !mapsUsers && e.anyStep(func(s step) bool { return s.Pod.inUserNamespace() }):
 		return cases.NotApplicableError("the node reports no user namespaces, which need Kubernetes 1.33 and containerd 2.0")
 	case !takesPolicy && e.anyStep(func(s step) bool { return s.Pod != nil && s.Pod.GroupsPolicy != "" }):
@@ -48,6 +55,34 @@ func (p *pod) droppedFrom(live *corev1.PodSpec) error {
 		return cases.NotApplicableError("the API server drops hostUsers, which is on by default from Kubernetes 1.33")
 	case p.GroupsPolicy != "" && live.SecurityContext.SupplementalGroupsPolicy == nil:
 		return cases.NotApplicableError("the API server drops supplementalGroupsPolicy, which is on by default from Kubernetes 1.33")
+	}
+	return nil
+}
+
+const gateCertificates = "PodCertificateRequest"
+
+// gates names the feature gates without which the API server drops a part of the volume.
+func (v volume) gates() (gates []string) {
+	hasItem := func(is func(item) bool) bool { return slices.ContainsFunc(v.Items, is) }
+	for gate, needed := range map[string]bool{
+		"ImageVolume":                  v.isImage(),
+		"EmptyDirVolumeMode":           v.Mode != nil,
+		"AtomicWriteVolumeUserFields":  v.DefaultUser != nil || hasItem(func(it item) bool { return it.User != nil }),
+		"ClusterTrustBundleProjection": hasItem(func(it item) bool { return it.From == fromTrustBundle }),
+		gateCertificates:               hasItem(func(it item) bool { return it.From == fromCertificate }),
+	} {
+		if needed {
+			gates = append(gates, gate)
+		}
+	}
+	slices.Sort(gates)
+	return gates
+}
+
+// droppedVolume looks at the live pod's volume with this index, which is -1 if it is gone.
+func (t *trial) droppedVolume(live []corev1.Volume, at int) error {
+	if gates := t.Volume.gates(); len(gates) > 0 && (at < 0 || !equality.Semantic.DeepDerivative(t.source, live[at].VolumeSource)) {
+		return cases.NotApplicableError("the API server drops what needs the feature gate " + strings.Join(gates, " and "))
 	}
 	return nil
 }

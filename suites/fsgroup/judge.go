@@ -94,7 +94,8 @@ func (e *experiment) word(v *view) results.Facts {
 	return v.Facts()
 }
 
-// isChance reports whether the fact depends on which entries an unfinished walk had reached. The root comes last.
+// isChance reports whether the fact depends on which entries an unfinished walk had reached, where the root comes last,
+// or on the runtime, which makes the root of an image.
 func (e *experiment) isChance(at int, fact string) bool {
-	return e.leftUnfinished(at) && fact != facts.VolumeRoot && fact != facts.VolumeNewFile
+	return e.Volume.isImage() && fact == facts.VolumeRoot || e.leftUnfinished(at) && fact != facts.VolumeRoot && fact != facts.VolumeNewFile
 }

@@ -45,7 +45,7 @@ func (b *batch) firstLook(ctx context.Context) error {
 		if (t.Rule == ownership.GroupsStrict || t.Rule == ownership.GroupsMerged) && len(accounts.GroupsOf(b.step.Pod.user())) == 0 {
 			t.fail(cases.NotApplicableError("the shell image gives the user no group, so both policies would look alike"))
 		}
-		t.fail(b.awaitVisible(ctx, t))
+		t.fail(cmp.Or(b.readImage(ctx, t), b.awaitVisible(ctx, t)))
 	}
 	if err := b.look(ctx, ""); err != nil {
 		return err
@@ -68,7 +68,9 @@ func (b *batch) readSettings(ctx context.Context) {
 	failAll(b.trials, b.step.Pod.droppedFrom(&b.pod.Spec))
 	for _, t := range alive(b.trials) {
 		at := slices.IndexFunc(b.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == t.name })
-		if at < 0 {
+		if err := t.droppedVolume(b.pod.Spec.Volumes, at); err != nil {
+			t.fail(err)
+		} else if at < 0 {
 			t.fail(fmt.Errorf("the cluster took volume %s out of pod %s", t.name, b.pod.Name))
 		} else if t.stored != nil {
 			t.fail(b.Storage.Refresh(ctx, t.stored, b.pod))
@@ -225,6 +227,8 @@ func (t *trial) normalise(listed ownership.Tree) listing {
 			l.marked = true
 		case t.Vendor != nil && name != ownership.Root && !t.anyStep(seeds):
 			// A vendor's volume may hold entries of its own, such as lost+found.
+		case t.Volume.isImage() && stockImage[name].Kind == "":
+			// A few entries stand for the image.
 		case generation == "":
 			l.tree[name] = entry
 		default:

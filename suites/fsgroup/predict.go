@@ -109,7 +109,9 @@ type model struct {
 func (e *experiment) predict(settings []setting) []prediction {
 	m, steps := model{experiment: e, settings: settings, tree: overlay(nil, root(0, 0o755))}, e.Steps[:len(settings)]
 	if e.Volume.plugin() == ownership.EmptyDir {
-		m.tree = ownership.NewEmptyDir(e.Volume.InMemory)
+		m.tree = ownership.NewEmptyDir(e.Volume.InMemory, e.Volume.Mode.or(ownership.OpenMode))
+	} else if e.Volume.isImage() {
+		m.tree = stockImage
 	}
 	for at, s := range steps {
 		if s.Pod != nil {
@@ -147,7 +149,7 @@ func (m *model) mount(at int) ownership.Result {
 func (v volume) project(kubelet *version.Version, pod ownership.Pod) ownership.Result {
 	items := make([]ownership.Item, len(v.Items))
 	for i, it := range v.Items {
-		items[i] = ownership.Item{Path: it.Path, Mode: cmp.Or(it.Mode, v.DefaultMode).or(0o644), Token: it.From == fromToken}
+		items[i] = ownership.Item{Path: it.Path, Mode: cmp.Or(it.Mode, v.DefaultMode).or(0o644), User: cmp.Or(it.User, v.DefaultUser), Token: it.isToken()}
 	}
 	return ownership.Project(kubelet, pod, v.plugin(), items)
 }
@@ -176,6 +178,8 @@ func (m *model) start(at int) {
 	}
 	for rule, applies := range map[rules.Rule]bool{
 		ownership.ReadOnlyElsewhere:    s.Mount.ReadOnly || m.Volume.ReadOnly && m.Volume.kind().stored == storage.CSIStatic,
+		ownership.EmptyDirMode:         m.Volume.Mode != nil && !m.Volume.InMemory,
+		ownership.EmptyDirModeHidden:   m.Volume.Mode != nil && m.Volume.InMemory,
 		ownership.SubPath:              s.Mount.SubPath != "",
 		ownership.ProcessGroups:        s.Pod.FSGroup != nil || len(s.Pod.SupplementalGroups) > 0 || m.Volume.GIDAnnotation != "",
 		ownership.GroupsMerged:         s.Pod.GroupsPolicy == corev1.SupplementalGroupsPolicyMerge,
@@ -245,7 +249,7 @@ func (m *model) try(p *prediction) {
 	}
 	process := ownership.NewProcess(s.Pod.forRules(), s.Pod.user(), s.Pod.group(), groups...)
 	probe := either(content, path.Join(ownership.Generation, p.Probe), p.Probe)
-	writable := !content && !s.Mount.ReadOnly && !p.volume.ReadOnly
+	writable := !content && !m.Volume.isImage() && !s.Mount.ReadOnly && !p.volume.ReadOnly
 	// A server that chooses owners and modes has to let the user in, whatever it chooses.
 	open := m.Vendor != nil && m.Vendor.ServerOwnership && writable
 	permission := func(allowed bool) facts.Permission { return either(allowed || open, facts.Allowed, facts.Denied) }

@@ -102,7 +102,7 @@ func (r *runner) createVolume(ctx context.Context, t *trial) (err error) {
 	if t.disruptive() && !r.Cluster.Owned() {
 		return cluster.UnavailableError("podproof interrupts a kubelet only in a kind cluster of its own")
 	}
-	if err := t.lackedBy(r.Cluster.Node()); err != nil {
+	if err := t.lackedBy(r.Cluster); err != nil {
 		return err
 	}
 	t.name, t.nodes = r.newName("volume"), []cluster.Node{r.Cluster.Node()}
@@ -114,7 +114,7 @@ func (r *runner) createVolume(ctx context.Context, t *trial) (err error) {
 		}
 	}
 	if build := t.Volume.kind().build; build != nil {
-		t.source = build(t.Volume, t.name)
+		t.source = build(t.Volume, either(t.Volume.isImage(), r.image, t.name))
 		r.say(fmt.Sprintf("Prepare the %s volume.", t.Volume.plugin()), t)
 		return r.Cluster.Create(ctx, t.Volume.contentObjects(r.namespace, t.name, firstContent)...)
 	}
@@ -230,7 +230,8 @@ func (t *trial) podKey(at int) string {
 	attaches := t.Volume.Driver.Policy == storage.PolicyNoObject
 	group := either(s.Pod == nil, "", t.Volume.GIDAnnotation)
 	settings, _ := json.Marshal(s.Pod) // Numbers and strings cannot fail.
-	return fmt.Sprintf("%s %s %q %q %t %t %t %t", settings, node, group, s.Then, s.Keep, s.SetPolicy != "", attaches, t.restricted)
+	// A runtime that lacks what a gate allows must not hold up other volumes.
+	return fmt.Sprintf("%s %s %q %q %q %t %t %t %t", settings, node, group, t.Volume.gates(), s.Then, s.Keep, s.SetPolicy != "", attaches, t.restricted)
 }
 
 // evenly cuts the trials into the fewest parts of at most this size.

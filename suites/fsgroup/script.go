@@ -80,6 +80,8 @@ func (b *batch) printLook(t *trial, moment facts.Moment) {
 	if filler := path.Join(t.mountPath(), facts.Filler); b.step.Mount.SubPath == "" && t.Steps[0].Fill && t.marked {
 		script.Run(find(statFormat+" %n", append(t.roots(), "!", "-path", filler+"/*")...) + orGoOn)
 		script.Run(find(statFormat, filler, "-mindepth", "1") + " | sort | uniq -c" + orGoOn)
+	} else if t.Volume.isImage() {
+		script.Run(find(statFormat+" %n", t.mountPath(), path.Join(t.mountPath(), path.Dir(imageProbe)), path.Join(t.mountPath(), imageProbe), "-maxdepth", "0"))
 	} else {
 		script.Run(find(statFormat+" %n", t.roots()...) + orGoOn)
 	}

@@ -15,7 +15,7 @@ type volumeKind struct {
 	name   string
 	plugin ownership.Plugin
 	stored storage.Kind
-	// build is given the name of the volume's ConfigMap and Secret.
+	// build is given the name of what the volume draws on: its ConfigMap and Secret, or its image.
 	build func(v volume, name string) corev1.VolumeSource
 }
 
@@ -25,6 +25,7 @@ var volumeKinds = []volumeKind{
 	{name: "secret", plugin: ownership.Secret, build: secretSource},
 	{name: "downward-api", plugin: ownership.DownwardAPI, build: downwardAPISource},
 	{name: "projected", plugin: ownership.Projected, build: projectedSource},
+	{name: "image", plugin: ownership.Image, build: imageSource},
 	{name: "host-path", plugin: ownership.HostPath, stored: storage.HostPath},
 	{name: "host-path-pv", plugin: ownership.HostPath, stored: storage.HostPathPV},
 	{name: "host-path-class", plugin: ownership.HostPath, stored: storage.Class},
@@ -45,8 +46,11 @@ type volume struct {
 	// Kind names one of volumeKinds.
 	Kind     string `json:"kind"`
 	InMemory bool   `json:"inMemory,omitempty"`
+	// Mode is an emptyDir's.
+	Mode *fileMode `json:"mode,omitempty"`
 	// DefaultMode is 0644 if nil. Without Items, the object's one key appears under its own name.
 	DefaultMode *fileMode `json:"defaultMode,omitempty"`
+	DefaultUser *int64    `json:"defaultUser,omitempty"`
 	Items       []item    `json:"items,omitempty"`
 
 	Driver           driver      `json:"driver,omitzero"`
@@ -74,12 +78,21 @@ type driver struct {
 type item struct {
 	Path string    `json:"path"`
 	Mode *fileMode `json:"mode,omitempty"`
+	User *int64    `json:"user,omitempty"`
 	// From is the source of an item of a projected volume.
 	From ownership.Plugin `json:"from,omitempty"`
 }
 
-// fromToken is the source of a service account token.
-const fromToken ownership.Plugin = "serviceAccountToken"
+// These sources of an item have no volume of their own, and the kubelet treats all of them as it does a token.
+const (
+	fromToken       ownership.Plugin = "serviceAccountToken"
+	fromTrustBundle ownership.Plugin = "clusterTrustBundle"
+	fromCertificate ownership.Plugin = "podCertificate"
+)
+
+func (it item) isToken() bool {
+	return it.From == fromToken || it.From == fromTrustBundle || it.From == fromCertificate
+}
 
 const contentKey = "key"
 
@@ -125,20 +138,27 @@ func (v volume) spec() storage.Spec {
 }
 
 func emptyDirSource(v volume, _ string) corev1.VolumeSource {
-	return corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: either(v.InMemory, corev1.StorageMediumMemory, corev1.StorageMediumDefault)}}
+	medium := either(v.InMemory, corev1.StorageMediumMemory, corev1.StorageMediumDefault)
+	return corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: medium, Mode: v.Mode.forAPI()}}
+}
+
+func imageSource(_ volume, reference string) corev1.VolumeSource {
+	return corev1.VolumeSource{Image: &corev1.ImageVolumeSource{Reference: reference, PullPolicy: corev1.PullIfNotPresent}}
 }
 
 func configMapSource(v volume, name string) corev1.VolumeSource {
 	object := corev1.LocalObjectReference{Name: name}
-	return corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: object, DefaultMode: v.DefaultMode.forAPI(), Items: keyPaths(v.Items...)}}
+	return corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
+		LocalObjectReference: object, DefaultMode: v.DefaultMode.forAPI(), DefaultUser: v.DefaultUser, Items: keyPaths(v.Items...),
+	}}
 }
 
 func secretSource(v volume, name string) corev1.VolumeSource {
-	return corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name, DefaultMode: v.DefaultMode.forAPI(), Items: keyPaths(v.Items...)}}
+	return corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name, DefaultMode: v.DefaultMode.forAPI(), DefaultUser: v.DefaultUser, Items: keyPaths(v.Items...)}}
 }
 
 func downwardAPISource(v volume, _ string) corev1.VolumeSource {
-	return corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{DefaultMode: v.DefaultMode.forAPI(), Items: labelFiles(v.Items...)}}
+	return corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{DefaultMode: v.DefaultMode.forAPI(), DefaultUser: v.DefaultUser, Items: labelFiles(v.Items...)}}
 }
 
 func projectedSource(v volume, name string) corev1.VolumeSource {
@@ -151,20 +171,24 @@ func projectedSource(v volume, name string) corev1.VolumeSource {
 			sources[i].Secret = &corev1.SecretProjection{LocalObjectReference: object, Items: keyPaths(it)}
 		case ownership.DownwardAPI:
 			sources[i].DownwardAPI = &corev1.DownwardAPIProjection{Items: labelFiles(it)}
+		case fromTrustBundle:
+			sources[i].ClusterTrustBundle = &corev1.ClusterTrustBundleProjection{Path: it.Path, User: it.User, SignerName: new(signerName), Optional: new(true)}
+		case fromCertificate:
+			sources[i].PodCertificate = &corev1.PodCertificateProjection{CredentialBundlePath: it.Path, User: it.User, SignerName: signerName, KeyType: "ED25519"}
 		default:
-			sources[i].ServiceAccountToken = &corev1.ServiceAccountTokenProjection{Path: it.Path}
+			sources[i].ServiceAccountToken = &corev1.ServiceAccountTokenProjection{Path: it.Path, User: it.User}
 		}
 	}
-	return corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{DefaultMode: v.DefaultMode.forAPI(), Sources: sources}}
+	return corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{DefaultMode: v.DefaultMode.forAPI(), DefaultUser: v.DefaultUser, Sources: sources}}
 }
 
 // keyPaths maps the object's one key to each item. It needs no mapping if the key is to appear as it is.
 func keyPaths(items ...item) (paths []corev1.KeyToPath) {
-	if len(items) == 1 && items[0].Path == contentKey && items[0].Mode == nil {
+	if len(items) == 1 && items[0].Path == contentKey && items[0].Mode == nil && items[0].User == nil {
 		return nil
 	}
 	for _, it := range items {
-		paths = append(paths, corev1.KeyToPath{Key: contentKey, Path: it.Path, Mode: it.Mode.forAPI()})
+		paths = append(paths, corev1.KeyToPath{Key: contentKey, Path: it.Path, Mode: it.Mode.forAPI(), User: it.User})
 	}
 	return paths
 }
@@ -172,7 +196,7 @@ func keyPaths(items ...item) (paths []corev1.KeyToPath) {
 func labelFiles(items ...item) (files []corev1.DownwardAPIVolumeFile) {
 	for _, it := range items {
 		label := &corev1.ObjectFieldSelector{FieldPath: "metadata.labels['" + contentLabel + "']"}
-		files = append(files, corev1.DownwardAPIVolumeFile{Path: it.Path, Mode: it.Mode.forAPI(), FieldRef: label})
+		files = append(files, corev1.DownwardAPIVolumeFile{Path: it.Path, Mode: it.Mode.forAPI(), User: it.User, FieldRef: label})
 	}
 	return files
 }

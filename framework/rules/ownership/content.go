@@ -1,10 +1,12 @@
 package ownership
 
 import (
+	"cmp"
 	"path"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/utils/ptr"
 
 	"github.com/podproof/podproof/framework/rules"
 )
@@ -12,11 +14,14 @@ import (
 // Generation stands in a Tree for the directory, named after the time, in which the kubelet keeps a volume's content.
 const Generation = "..timestamp"
 
+// OpenMode is that of an emptyDir which names none.
+const OpenMode Mode = 0o777
+
 // NewEmptyDir is an emptyDir before any walk.
-func NewEmptyDir(inMemory bool) Tree {
-	root := Entry{Kind: Directory, Mode: 0o777}
+func NewEmptyDir(inMemory bool, mode Mode) Tree {
+	root := Entry{Kind: Directory, Mode: mode}
 	if inMemory {
-		root.Mode |= Sticky
+		root.Mode = OpenMode | Sticky
 	}
 	return Tree{Root: root}
 }
@@ -26,13 +31,15 @@ type Item struct {
 	Path string
 	// Mode is the item's own mode, or else the volume's defaultMode.
 	Mode Mode
-	// Token marks a service account token.
+	// User is the item's own, or else the volume's defaultUser, if either is set.
+	User *int64
+	// Token marks a service account token, a trust bundle or a pod certificate.
 	Token bool
 }
 
 // Project predicts a volume that holds content, both when it is first written and after each update.
 func Project(kubelet *version.Version, pod Pod, plugin Plugin, items []Item) Result {
-	result := Result{Tree: NewEmptyDir(plugin != ConfigMap), Rules: []rules.Rule{NoFSGroup}}
+	result := Result{Tree: NewEmptyDir(plugin != ConfigMap, OpenMode), Rules: []rules.Rule{NoFSGroup}}
 	if pod.FSGroup != nil {
 		result.Rules = []rules.Rule{ContentWalked}
 		// The root is an emptyDir of its own, and so gets the writable mask.
@@ -51,11 +58,17 @@ func Project(kubelet *version.Version, pod Pod, plugin Plugin, items []Item) Res
 	add(Generation, directory)
 	add("..data", link)
 	for _, item := range items {
-		file := Entry{Kind: File, Mode: item.Mode}
+		file, owner := Entry{Kind: File, Mode: item.Mode}, item.User
+		if owner != nil {
+			result.note(VolumeUser)
+		}
 		if item.Token {
 			result.note(TokenOwner)
-			file = tokenFile(pod, file)
+			if owner = cmp.Or(owner, pod.RunAsUser); owner != nil || pod.FSGroup != nil {
+				file.Mode = 0o600
+			}
 		}
+		file.UID = ptr.Deref(owner, 0)
 		add(path.Join(Generation, item.Path), file)
 		top := item.Path
 		for path.Dir(top) != Root {
@@ -70,14 +83,4 @@ func Project(kubelet *version.Version, pod Pod, plugin Plugin, items []Item) Res
 		add(top, visible)
 	}
 	return result
-}
-
-func tokenFile(pod Pod, file Entry) Entry {
-	if pod.FSGroup != nil || pod.RunAsUser != nil {
-		file.Mode = 0o600
-	}
-	if pod.RunAsUser != nil {
-		file.UID = *pod.RunAsUser
-	}
-	return file
 }

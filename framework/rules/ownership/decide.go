@@ -20,6 +20,7 @@ const (
 	Secret      Plugin = "secret"
 	DownwardAPI Plugin = "downwardAPI"
 	Projected   Plugin = "projected"
+	Image       Plugin = "image"
 	HostPath    Plugin = "hostPath"
 	NFS         Plugin = "nfs"
 	Local       Plugin = "local"
@@ -99,6 +100,8 @@ func Decide(kubelet *version.Version, pod Pod, volume Volume) Decision {
 		return Decision{Walk, EmptyDirWalked}
 	case ConfigMap, Secret, DownwardAPI, Projected:
 		return Decision{Walk, ContentWalked}
+	case Image:
+		return Decision{None, ImageNotWalked}
 	case HostPath, NFS:
 		return Decision{None, UnmanagedVolume}
 	case Local:

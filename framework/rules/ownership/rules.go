@@ -32,13 +32,25 @@ var (
 		From(volumePkg+"hostpath/host_path.go: SetUp", volumePkg+"nfs/nfs.go: SetUpAt"))
 	EmptyDirWalked = all.Add(rules.Documented("empty-dir",
 		"An emptyDir gets the group and setgid once, while it is empty.").From(volumePkg + "emptydir/empty_dir.go: SetUpAt"))
+	EmptyDirMode = all.Add(rules.Documented("empty-dir-mode",
+		"An emptyDir's mode is that of its root, and fsGroup then adds its bits. It needs Kubernetes 1.37 and the gate EmptyDirVolumeMode.").
+		From(volumePkg+"emptydir/empty_dir.go: setupDir").Since(1, 37))
+	EmptyDirModeHidden = all.Add(rules.Current("empty-dir-mode-hidden",
+		"The mode of an emptyDir in memory has no effect: the kubelet sets it on the directory that it then mounts the tmpfs over.").
+		From(volumePkg+"emptydir/empty_dir.go: setupTmpfs").Since(1, 37))
+	ImageNotWalked = all.Add(rules.Current("image-volume",
+		"The runtime mounts an image volume read-only, and the kubelet never walks it. It is on by default from Kubernetes 1.35.").
+		From(volumePkg + "image/image.go: SetUp"))
+	VolumeUser = all.Add(rules.Documented("volume-user",
+		"A file belongs to its item's user, or else to the volume's defaultUser. It needs Kubernetes 1.37 and the gate AtomicWriteVolumeUserFields.").
+		From(volumePkg+"projected/projected.go: resolveFsUser", volumePkg+"util/atomic_writer.go: writePayloadToDir").Since(1, 37))
 	ContentWalked = all.Add(rules.Current("api-content",
 		"configMap, secret, downwardAPI and projected files get the group and gain 0440, their directories 2550.").
 		From(volumePkg+"configmap/configmap.go: SetUpAt", volumeLinux+"changeFilePermission"))
 	ContentRewalked = all.Add(rules.Current("api-content-update",
 		"Content that changes under a running pod is written anew and walked again.").From(volumePkg + "util/atomic_writer.go: Write"))
 	TokenOwner = all.Add(rules.Current("token-owner",
-		"A token is written 0600 if the pod has an fsGroup or one runAsUser for all containers, and belongs to that user. From Kubernetes 1.36, so does its symlink.").
+		"A token, a trust bundle or a pod certificate is written 0600 if the pod has an fsGroup or one runAsUser for all containers, and belongs to that user. From Kubernetes 1.36, so does its symlink.").
 		From(volumePkg+"projected/projected.go: collectData", volumePkg+"util/atomic_writer.go: createUserVisibleFiles"))
 	LocalWalked = all.Add(rules.Current("local",
 		"A local PV is walked, though it is made by hand.").From(local + "SetUpAt"))
