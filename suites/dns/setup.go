@@ -63,7 +63,10 @@ func newSetUp(ctx context.Context, c *cluster.Cluster, owned bool) *setUp {
 	s.large = sync.OnceValue(func() error {
 		s.cluster.Step("Create a headless Service with 100 endpoints.")
 		large, endpoints := largeObjects(s.namespace)
-		if err := s.cluster.Create(ctx, large, endpoints); err != nil {
+		// Kubernetes' own roles edit and admin may not write EndpointSlices.
+		if err := s.cluster.Create(ctx, large, endpoints); apierrors.IsForbidden(err) {
+			return cluster.UnavailableError("the account may not create a headless Service with an EndpointSlice")
+		} else if err != nil {
 			return err
 		}
 		return s.awaitServices(ctx, s.kubelet.ClusterDNS[0], largeService+".NS")

@@ -25,8 +25,7 @@ const eventNoSandbox = "FailedCreatePodSandBox"
 var sandboxID = regexp.MustCompile(` "[0-9a-f]{64}"`)
 
 // lackedBy says what the node reports that it cannot do for one of the case's pods.
-func (e *experiment) lackedBy(c *cluster.Cluster) error {
-	node := c.Node()
+func (e *experiment) lackedBy(node cluster.Node) error {
 	if node.Object == nil {
 		return nil
 	}
@@ -35,11 +34,9 @@ func (e *experiment) lackedBy(c *cluster.Cluster) error {
 		return handler.Name == "" && handler.Features != nil && ptr.Deref(handler.Features.UserNamespaces, false)
 	})
 	takesPolicy := status.Features != nil && ptr.Deref(status.Features.SupplementalGroupsPolicy, false)
-	switch certified := slices.Contains(e.Volume.gates(), gateCertificates); {
-	case certified && node.Kubelet.LessThan(version.MajorMinor(1, 37)):
+	switch {
+	case e.Volume.needsSigner() && node.Kubelet.LessThan(version.MajorMinor(1, 37)):
 		return cases.NotApplicableError("podproof signs pod certificates through the stable API, which came with Kubernetes 1.37")
-	case certified && !c.Privileged():
-		return cluster.UnavailableError("the case signs a pod certificate, which needs --privileged on a cluster that podproof did not create")
 	case !mapsUsers && e.anyStep(func(s step) bool { return s.Pod.inUserNamespace() }):
 		return cases.NotApplicableError("the node reports no user namespaces, which need Kubernetes 1.33 and containerd 2.0")
 	case !takesPolicy && e.anyStep(func(s step) bool { return s.Pod != nil && s.Pod.GroupsPolicy != "" }):
@@ -59,8 +56,6 @@ func (p *pod) droppedFrom(live *corev1.PodSpec) error {
 	return nil
 }
 
-const gateCertificates = "PodCertificateRequest"
-
 // gates names the feature gates without which the API server drops a part of the volume.
 func (v volume) gates() (gates []string) {
 	hasItem := func(is func(item) bool) bool { return slices.ContainsFunc(v.Items, is) }
@@ -69,7 +64,7 @@ func (v volume) gates() (gates []string) {
 		"EmptyDirVolumeMode":           v.Mode != nil,
 		"AtomicWriteVolumeUserFields":  v.DefaultUser != nil || hasItem(func(it item) bool { return it.User != nil }),
 		"ClusterTrustBundleProjection": hasItem(func(it item) bool { return it.From == fromTrustBundle }),
-		gateCertificates:               hasItem(func(it item) bool { return it.From == fromCertificate }),
+		"PodCertificateRequest":        v.needsSigner(),
 	} {
 		if needed {
 			gates = append(gates, gate)

@@ -102,7 +102,7 @@ func (r *runner) createVolume(ctx context.Context, t *trial) (err error) {
 	if t.disruptive() && !r.Cluster.Owned() {
 		return cluster.UnavailableError("podproof interrupts a kubelet only in a kind cluster of its own")
 	}
-	if err := t.lackedBy(r.Cluster); err != nil {
+	if err := t.lackedBy(r.Cluster.Node()); err != nil {
 		return err
 	}
 	t.name, t.nodes = r.newName("volume"), []cluster.Node{r.Cluster.Node()}

@@ -32,9 +32,11 @@ func New() cases.Suite { return &suite{experiments: catalogue()} }
 // Unbatched returns the same cases, run in series with one pod for each step. It is the baseline for benchmarks.
 func Unbatched() cases.Suite { return &suite{experiments: catalogue(), unbatched: true} }
 
-// Builtin returns the cases whose volumes the kubelet makes. They need no driver, and nothing of a node.
+// Builtin returns the cases whose volumes the kubelet makes. They need no driver, no signer, and nothing of a node.
 func Builtin() cases.Suite {
-	return &suite{experiments: slices.DeleteFunc(catalogue(), func(e experiment) bool { return e.Volume.isStored() || e.disruptive() })}
+	return &suite{experiments: slices.DeleteFunc(catalogue(), func(e experiment) bool {
+		return e.Volume.isStored() || e.Volume.needsSigner() || e.disruptive()
+	})}
 }
 
 // ForDriver returns the cases for a driver under test, which the Storage that they run on must have as its Subject.
