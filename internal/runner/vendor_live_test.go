@@ -59,18 +59,24 @@ func TestLiveVendor(t *testing.T) {
 // step must leave the cluster as it found it.
 func (l *vendorLab) step(t *testing.T, name string, do func(*testing.T, *gomega.WithT)) {
 	t.Run(name, func(t *testing.T) {
-		g, before := gomega.NewWithT(t), l.state(t)
+		g := gomega.NewWithT(t)
+		before := l.settledState(t, g)
 		do(t, g)
-		// Kubernetes removes an emptied namespace after five seconds.
-		g.Eventually(func() (*corev1.NamespaceList, error) {
-			return l.admin.API.CoreV1().Namespaces().List(t.Context(), metav1.ListOptions{FieldSelector: "status.phase=Terminating"})
-		}).WithTimeout(time.Minute).WithPolling(200 * time.Millisecond).Should(gomega.HaveField("Items", gomega.BeEmpty()))
-		// It detaches after the kubelet's next status report, which may come when the PV has gone.
-		g.Eventually(func() (*storagev1.VolumeAttachmentList, error) {
-			return l.admin.API.StorageV1().VolumeAttachments().List(t.Context(), metav1.ListOptions{})
-		}).WithTimeout(time.Minute).WithPolling(200 * time.Millisecond).Should(gomega.HaveField("Items", gomega.BeEmpty()))
-		g.Expect(l.state(t)).To(gomega.ConsistOf(before))
+		g.Expect(l.settledState(t, g)).To(gomega.ConsistOf(before))
 	})
+}
+
+// settledState waits for what Kubernetes itself removes after a run.
+func (l *vendorLab) settledState(t *testing.T, g *gomega.WithT) []string {
+	// It removes an emptied namespace after five seconds.
+	g.Eventually(func() (*corev1.NamespaceList, error) {
+		return l.admin.API.CoreV1().Namespaces().List(t.Context(), metav1.ListOptions{FieldSelector: "status.phase=Terminating"})
+	}).WithTimeout(time.Minute).WithPolling(200 * time.Millisecond).Should(gomega.HaveField("Items", gomega.BeEmpty()))
+	// It detaches after the kubelet's next status report, which may come when the PV has gone.
+	g.Eventually(func() (*storagev1.VolumeAttachmentList, error) {
+		return l.admin.API.StorageV1().VolumeAttachments().List(t.Context(), metav1.ListOptions{})
+	}).WithTimeout(time.Minute).WithPolling(200 * time.Millisecond).Should(gomega.HaveField("Items", gomega.BeEmpty()))
+	return l.state(t)
 }
 
 func (l *vendorLab) refusals(t *testing.T, g *gomega.WithT) {
