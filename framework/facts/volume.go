@@ -111,6 +111,9 @@ const (
 	Denied  Permission = "denied"
 )
 
+// Unsupported reports whether the file system lacks the operation for every user, as a bucket may lack appending.
+func (p Permission) Unsupported() bool { return p == "Illegal seek" || p == "Operation not supported" }
+
 // Access is what a user could do in a volume.
 type Access struct {
 	// Read and Write are empty if no file was tried.

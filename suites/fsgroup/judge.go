@@ -31,6 +31,7 @@ func (t *trial) outcome() cases.Outcome {
 		// A broken promise stands, whatever it then did to the later steps.
 		predictions := slices.DeleteFunc(t.predict(t.settings[:reached]), func(p prediction) bool { return !t.hasViewOf(p.step) })
 		o.Expected, o.Undocumented = t.expectation(predictions)
+		o.Undocumented = withAppends(&o)
 		t.conclude(&o, predictions)
 	case t.err == nil:
 		o.Expected, o.Err = t.expect(t.settings)

@@ -27,7 +27,7 @@ const (
 	factNewGroup  = "group of a new file"
 	factRootGroup = "group of the root"
 	factRead      = "read the seeded file"
-	factWrite     = "write the seeded file"
+	factWrite     = facts.VendorWrite
 	factApplied   = facts.VendorApplied
 	// These two say all that the rules know of a new volume's root.
 	factRootHasGroup = "the root has the fsGroup"
@@ -127,6 +127,17 @@ func (e *experiment) promises(p *prediction, fact, expected string) bool {
 	default:
 		return true
 	}
+}
+
+// withAppends adds to the undocumented facts each append that the file system lacks. fsGroup promises only the right to try.
+func withAppends(o *cases.Outcome) []string {
+	undocumented := o.Undocumented
+	for key := range o.Expected {
+		if _, fact := facts.SplitKey(key); fact == factWrite && facts.Permission(o.Observed[key]).Unsupported() {
+			undocumented = append(undocumented, key)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(undocumented)))
 }
 
 // ruleOf is the rule that a vendor's mount shows.

@@ -93,6 +93,14 @@ func TestOnlyABrokenPromiseFailsADriver(t *testing.T) {
 		"squashed, undeclared":   {policy: file, before: closed, after: closed, access: cannot, want: results.Fail},
 		"the server's own":       {subject: storage.Subject{ServerOwnership: true}, policy: file, before: open, after: open, access: can, want: results.Pass},
 		"the server's own, lost": {subject: storage.Subject{ServerOwnership: true}, policy: file, before: open, after: closed, access: can, want: results.Fail, says: "lost"},
+		"a bucket, no append": {
+			subject: storage.Subject{ServerOwnership: true, MountGroup: true}, policy: file, before: open, after: open, want: results.Differs, says: "Illegal seek",
+			access: facts.Access{Read: facts.Allowed, Write: "Illegal seek", Create: facts.Allowed, Created: can.Created},
+		},
+		"a bucket, no right": {
+			subject: storage.Subject{ServerOwnership: true, MountGroup: true}, policy: file, before: open, after: open, want: results.Fail, says: "denied",
+			access: facts.Access{Read: facts.Allowed, Write: facts.Denied, Create: facts.Allowed, Created: can.Created},
+		},
 		"fsGroup declared, None": {subject: storage.Subject{AppliesFSGroup: true}, policy: none, before: closed, after: closed, access: cannot, want: results.Fail, says: "as the driver file says"},
 	} {
 		got := judgedOn(test.subject, policyCase, test.policy, test.before, test.after, test.access)

@@ -174,4 +174,11 @@ var causes = []struct {
 		cause:  "The driver gives the group to most entries, and passes over some.",
 		remedy: "Visit names that start with a dot too, and change a symlink itself with lchown.",
 	},
+	{
+		fits: func(s *symptom) bool {
+			return s.Verdict == results.Differs && facts.Permission(s.Observed[s.seen.Look.Key(facts.VendorWrite)]).Unsupported()
+		},
+		cause:  "The file system cannot append to a file, whatever the user's rights.",
+		remedy: "None is needed for programs that write whole files. For others, turn on the driver's write cache, such as rclone's vfs-cache-mode=writes.",
+	},
 }

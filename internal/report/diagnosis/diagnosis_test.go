@@ -83,6 +83,12 @@ func TestAMountWithTheGroupIsOneCauseAndNoWalk(t *testing.T) {
 	g.Expect(Hazards(runOf(mounted("access-modes/rwx", "csi-file", walked, remounted)))).To(gomega.BeEmpty())
 }
 
+func TestAFileSystemThatCannotAppendIsNamed(t *testing.T) {
+	c, key := mounted("policy", "csi-mount-group", untouched, untouched, facts.VendorWrite, "Illegal seek"), facts.PolicyLook.Key(facts.VendorWrite)
+	c.Expected[key], c.Undocumented, c.Verdict = string(facts.Allowed), []string{key}, results.Differs
+	gomega.NewWithT(t).Expect(Causes(runOf(c))).To(gomega.ConsistOf(gomega.HaveField("Cause", gomega.ContainSubstring("cannot append"))))
+}
+
 func TestWhatTheFileSaysAlreadyIsNotAdvised(t *testing.T) {
 	g, run := gomega.NewWithT(t), runOf(mounted("policy", "csi-mount-group", walked, untouched))
 	run.Driver.Declared = []string{results.DeclaresMountGroup}
