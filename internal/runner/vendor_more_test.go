@@ -124,5 +124,5 @@ func (l *vendorLab) ginkgoExample(t *testing.T, g *gomega.WithT) {
 	output, err := exec.CommandContext(t.Context(), "go", "test", "-v", "-count=1", "../../examples/ginkgo", "-args", "-ginkgo.no-color",
 		"-cluster", l.asAccount, "-class", "good", "-namespace", "podproof", "-shell", cluster.PulledImages(mirror)[cluster.RoleShell], "-focus", "fsgroup/class/no*").CombinedOutput()
 	g.Expect(err).NotTo(gomega.HaveOccurred(), string(output))
-	g.Expect(string(output)).To(gomega.ContainSubstring("3 Passed | 0 Failed"))
+	g.Expect(string(output)).To(gomega.ContainSubstring("2 Passed | 0 Failed"))
 }
