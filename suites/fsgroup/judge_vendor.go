@@ -87,6 +87,9 @@ func (e *experiment) judges(p *prediction, fact string) bool {
 		return true
 	case fact == facts.VolumeNewFile, e.Vendor.ServerOwnership && !isAccess(fact):
 		return false
+	case e.Vendor.ServerOwnership && e.Vendor.MountGroup && e.Steps[p.step].Pod.FSGroup == nil:
+		// Such a driver opens a mount by the pod's group, so without one it may be open or closed.
+		return false
 	case p.listed != nil:
 		return true
 	}

@@ -187,6 +187,17 @@ func TestAMountThatShutsUsersOutIsNoError(t *testing.T) {
 	g.Expect(cases.Judge(policy.info(), policy.outcome()).Verdict).To(gomega.Equal(results.Fail), "the later mounts are judged all the same")
 }
 
+func TestAMountThatOpensByTheGroupMayBeClosedWithoutOne(t *testing.T) {
+	g, closed := gomega.NewWithT(t), treeOf(t, "0:0 0755", "0:0 0755")
+	verdict := func(subject storage.Subject, after ownership.Tree) results.Verdict {
+		cannot := facts.Access{Read: facts.Allowed, Write: facts.Denied, Create: facts.Denied}
+		return judgedOn(subject, "class/no-fs-group", storagev1.FileFSGroupPolicy, closed, after, cannot).Verdict
+	}
+	g.Expect(verdict(storage.Subject{ServerOwnership: true, MountGroup: true}, closed)).To(gomega.Equal(results.Pass))
+	g.Expect(verdict(storage.Subject{ServerOwnership: true, MountGroup: true}, treeOf(t, "0:0 0755"))).To(gomega.Equal(results.Fail), "its data is lost")
+	g.Expect(verdict(storage.Subject{ServerOwnership: true}, closed)).To(gomega.Equal(results.Differs))
+}
+
 func TestTheStatementEndsWithFSGroupHavingNoEffect(t *testing.T) {
 	closed := treeOf(t, "0:0 0755")
 	c := judgedOn(storage.Subject{}, policyCase, storagev1.NoneFSGroupPolicy, closed, closed, facts.Access{Create: facts.Denied})

@@ -107,13 +107,22 @@ var causes = []struct {
 		remedy: "None is needed if the driver means the parameter otherwise.",
 	},
 	{
+		fits: func(s *symptom) bool {
+			return s.ID == inUseCase && s.declares(results.DeclaresMountGroup) && s.compared && s.got.Any() == facts.Untouched && s.policy.Create == facts.Allowed
+		},
+		cause:  "The driver takes the group when a node first mounts the volume, so a second pod there with another fsGroup does not get its own.",
+		remedy: "Tell your users to give all pods on one volume the same fsGroup.",
+	},
+	{
 		fits:   (*symptom).changesRoot,
 		cause:  "The driver changes the root at each publish, so OnRootMismatch walks every time.",
 		remedy: "Set the root's owner and mode once, in CreateVolume, and leave them alone in NodePublishVolume.",
 	},
 	{
 		fits: func(s *symptom) bool {
-			return s.plain != nil && s.plain.Contents&^facts.Lost != facts.Untouched || s.extra()&facts.OpenedToOthers != 0 && !s.hasOneOwner()
+			changed := s.plain != nil && s.plain.Contents&^facts.Lost != facts.Untouched || s.extra()&facts.OpenedToOthers != 0 && !s.hasOneOwner()
+			// Where a mount's options give the owners and modes, they differ between mounts though no file is changed.
+			return changed && !s.declares(results.DeclaresServerOwnership) && !s.mountsWithGroup()
 		},
 		cause:  "The driver changes the files' modes or owners at each publish, for any pod.",
 		remedy: "Remove the recursive chmod or chown from NodePublishVolume. The kubelet gives the pod's group its rights.",

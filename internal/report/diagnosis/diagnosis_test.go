@@ -89,6 +89,14 @@ func TestAFileSystemThatCannotAppendIsNamed(t *testing.T) {
 	gomega.NewWithT(t).Expect(Causes(runOf(c))).To(gomega.ConsistOf(gomega.HaveField("Cause", gomega.ContainSubstring("cannot append"))))
 }
 
+func TestAVolumeThatIsStagedOnceKeepsItsFirstGroup(t *testing.T) {
+	const remounted = "root: group changed; contents: group changed"
+	inUse, control := mounted("second-mount/in-use", "csi-mount-group", walked, untouched), mounted("no-fs-group", "no-fs-group", remounted, remounted)
+	run := runOf(mounted("policy", "csi-mount-group", walked, walked, "new file", "0:2000 0774"), control, inUse)
+	run.Driver.Declared = []string{results.DeclaresMountGroup, results.DeclaresServerOwnership}
+	gomega.NewWithT(t).Expect(Causes(run)).To(gomega.ConsistOf(gomega.HaveField("Cause", gomega.ContainSubstring("first mounts the volume"))))
+}
+
 func TestWhatTheFileSaysAlreadyIsNotAdvised(t *testing.T) {
 	g, run := gomega.NewWithT(t), runOf(mounted("policy", "csi-mount-group", walked, untouched))
 	run.Driver.Declared = []string{results.DeclaresMountGroup}

@@ -15,6 +15,7 @@ import (
 const (
 	newVolumeCase    = "fsgroup/class/non-root-write"
 	noFSGroupCase    = "fsgroup/class/no-fs-group"
+	inUseCase        = "fsgroup/class/second-mount/in-use"
 	rootMatchingCase = "fsgroup/class/on-root-mismatch/root-matching"
 )
 
