@@ -11,7 +11,7 @@ import (
 type Mount struct {
 	// Root is the directory of the file system that the mount shows.
 	Root, Type string
-	// Options are those of the mount, and then those of its file system.
+	// Options are those of the mount, and then those of its file system, but for any that holds a path.
 	Options string
 }
 
@@ -30,6 +30,8 @@ func (sh Shell) Mounts(ctx context.Context) (map[string]Mount, error) {
 		own, shared, _ := strings.Cut(line, " - ")
 		if mount, system := strings.Fields(own), strings.Fields(shared); len(mount) >= 6 && len(system) >= 2 {
 			options := slices.Concat(strings.Split(mount[5], ","), strings.Split(system[len(system)-1], ",")[1:])
+			// An overlay's options are paths of the host, which have no place in results that get published.
+			options = slices.DeleteFunc(options, func(option string) bool { return strings.Contains(option, "/") })
 			mounts[mount[4]] = Mount{Root: mount[3], Type: system[0], Options: strings.Join(options, ",")}
 		}
 	}

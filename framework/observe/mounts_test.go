@@ -26,5 +26,6 @@ func TestAVolumeThatWasNeverMountedIsToldFromOneThatWas(t *testing.T) {
 		g.Expect(mounts[path].IsBare()).To(gomega.Equal(bare), path)
 	}
 	g.Expect(mounts["/bound"]).To(gomega.Equal(Mount{Root: "/lib/csi-hostpath-data/7", Type: "ext4", Options: "ro,relatime,discard"}))
+	g.Expect(mounts["/"].Options).To(gomega.Equal("rw,relatime"))
 	g.Expect(mounts["/fuse"]).To(gomega.Equal(Mount{Root: "/", Type: "fuse.rclone", Options: "rw,nosuid,user_id=0,allow_other"}))
 }

@@ -98,12 +98,20 @@ func effectOf(version *runs.Column) effect {
 		return notShown
 	case change.Any()&facts.GroupChanged == 0:
 		return ignored
-	case policy.Verdict != results.Pass:
+	case policy.Verdict != results.Pass && !onlyLacksAppends(policy):
 		return faulty
 	case slices.Contains(version.Joined.Driver.Declared, results.DeclaresMountGroup):
 		return delegated
 	}
 	return works
+}
+
+// onlyLacksAppends reports whether the case differs in nothing that fsGroup has a say in.
+func onlyLacksAppends(c *results.Case) bool {
+	_, differences := c.VerdictOfFacts()
+	return len(differences) > 0 && !slices.ContainsFunc(differences, func(d results.Difference) bool {
+		return !facts.Permission(c.Observed[d.Fact]).Unsupported()
+	})
 }
 
 func statementOf(version *runs.Column) []section {

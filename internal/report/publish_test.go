@@ -55,8 +55,12 @@ func TestTheBadgeIsGreenOnlyForADriverWithNothingToLookInto(t *testing.T) {
 		{green, "passed, fsGroup is delegated"}:         with(func(r *results.Run) { r.Driver.Declared = []string{results.DeclaresMountGroup} }),
 		{amber, "passed, fsGroup is ignored, 1 hazard"}: driverRun(unchanged, unchanged),
 		{amber, "passed, fsGroup not shown"}:            with(func(r *results.Run) { r.Cases = r.Cases[1:] }),
-		{red, "failed, fsGroup is faulty"}:              driverRun(unchanged, groupGiven),
-		{red, "interrupted, fsGroup works"}:             with(func(r *results.Run) { r.Interrupted = true }),
+		{amber, "passed, fsGroup works"}: with(func(r *results.Run) {
+			c, key := &r.Cases[0], facts.PolicyLook.Key(facts.VendorWrite)
+			c.Expected[key], c.Observed[key], c.Undocumented, c.Verdict = "allowed", "Illegal seek", []string{key}, results.Differs
+		}),
+		{red, "failed, fsGroup is faulty"}:  driverRun(unchanged, groupGiven),
+		{red, "interrupted, fsGroup works"}: with(func(r *results.Run) { r.Interrupted = true }),
 	} {
 		b := matrixOf(run).badge()
 		gomega.NewWithT(t).Expect([2]string{b.Colour, b.Text}).To(gomega.Equal(want))
