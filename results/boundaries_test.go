@@ -21,7 +21,7 @@ func TestEachVersionBoundaryWasObserved(t *testing.T) {
 			if minor < boundary.first {
 				want = boundary.before
 			}
-			recorded := referenceRuns(t, minor)[0].Cases
+			recorded := readRuns(t, "reference/"+minor)[0].Cases
 			at := slices.IndexFunc(recorded, func(c results.Case) bool { return c.ID == boundary.id })
 			g.Expect(at).NotTo(gomega.Equal(-1), "%s lacks %s", minor, boundary.id)
 			g.Expect(recorded[at].Observed).To(gomega.HaveKeyWithValue(boundary.fact, want), minor)

@@ -15,7 +15,7 @@ import (
 
 func storedRuns(t *testing.T) (paths []string) {
 	t.Helper()
-	for _, folder := range []string{"reference", "rehearsal", "csi-driver-nfs"} {
+	for _, folder := range []string{"reference", "rehearsal", "csi-driver-nfs", "drivers"} {
 		found, err := filepath.Glob(folder + "/*/results.json")
 		if err != nil || len(found) == 0 {
 			t.Fatalf("found no run in %s (%v)", folder, err)
@@ -38,11 +38,17 @@ func TestStoredRunsAreWholeAndConsistent(t *testing.T) {
 			decoder.DisallowUnknownFields()
 			g.Expect(decoder.Decode(&run)).To(gomega.Succeed())
 			g.Expect(run.Interrupted).To(gomega.BeFalse())
-			g.Expect(run.Complete).To(gomega.Equal(run.Count(results.NotRun) == 0))
+			g.Expect(run.Complete).To(gomega.Equal(run.Count(results.NotRun)+run.Count(results.Error) == 0))
 			for _, record := range run.Cases {
 				if record.Verdict == results.Pass {
 					g.Expect(record.Expected).NotTo(gomega.BeEmpty(), record.ID)
 					g.Expect(results.Compare(record.Expected, record.Observed)).To(gomega.BeEmpty(), record.ID)
+					continue
+				}
+				if run.Driver != nil && record.WentWrong() {
+					page, err := os.ReadFile("drivers/README.md")
+					_, causes, _ := strings.Cut(string(page), "## Why a case did not pass")
+					g.Expect(causes, err).To(gomega.ContainSubstring("`%s`", strings.TrimPrefix(record.ID, "fsgroup/class/")), "the page gives its cause")
 					continue
 				}
 				g.Expect(record.Verdict).To(gomega.BeElementOf(results.NotRun, results.NotApplicable), record.ID)

@@ -18,11 +18,11 @@ import (
 
 //go:generate go test -count=1 -run TestRenderedFilesAreCurrent . -update
 
-var update = flag.Bool("update", false, "render the files in reference/, and the README's table, again")
+var update = flag.Bool("update", false, "render the stored runs' pages, and the README's table, again")
 
-func referenceRuns(t *testing.T, pattern string) []*results.Run {
+func readRuns(t *testing.T, pattern string) []*results.Run {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join("reference", pattern, results.FileName))
+	paths, err := filepath.Glob(filepath.Join(pattern, results.FileName))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,32 +33,40 @@ func referenceRuns(t *testing.T, pattern string) []*results.Run {
 	return all
 }
 
+type rendered struct {
+	head, tail string
+	render     func(io.Writer, ...*results.Run) error
+	runs       []*results.Run
+}
+
+// within is for a page that has the rendered part among its own text.
+func within(t *testing.T, path string, render func(io.Writer, ...*results.Run) error, all []*results.Run) rendered {
+	t.Helper()
+	const opening, closing = "<!-- Rendered by `go generate ./results`. -->\n\n", "\n<!-- End of what is rendered. -->"
+	page, err := os.ReadFile(path)
+	before, rest, _ := strings.Cut(string(page), opening)
+	_, after, marked := strings.Cut(rest, closing)
+	if !marked {
+		t.Fatalf("%s lacks the comments around its tables (%v)", path, err)
+	}
+	return rendered{before + opening, closing + after, render, all}
+}
+
 func TestRenderedFilesAreCurrent(t *testing.T) {
-	versions, ladders := referenceRuns(t, "[0-9]*"), referenceRuns(t, "scale-*")
+	versions, ladders := readRuns(t, "reference/[0-9]*"), readRuns(t, "reference/scale-*")
 	if len(ladders) == 0 {
 		ladders = versions
 	}
 	const notice = "<!-- Rendered from the results.json files beside it by `go generate ./results`. Do not edit. -->\n\n"
-	// The project's README has one table among its own text.
-	const opening, closing = "<!-- Rendered by `go generate ./results`. -->\n\n", "\n<!-- End of what is rendered. -->"
-	readme, err := os.ReadFile("../README.md")
-	before, rest, _ := strings.Cut(string(readme), opening)
-	_, after, marked := strings.Cut(rest, closing)
-	if !marked {
-		t.Fatalf("README.md lacks the comments around its table (%v)", err)
-	}
-	for name, file := range map[string]struct {
-		head, tail string
-		render     func(io.Writer, ...*results.Run) error
-		runs       []*results.Run
-	}{
-		"README.md":       {notice, "", report.Markdown, versions},
-		"scaling.md":      {notice, "", report.Markdown, ladders},
-		"scaling.svg":     {"", "", report.Chart, ladders},
-		"../../README.md": {before + opening, closing + after, report.VolumeTable, versions},
+	for path, file := range map[string]rendered{
+		"reference/README.md":   {notice, "", report.Markdown, versions},
+		"reference/scaling.md":  {notice, "", report.Markdown, ladders},
+		"reference/scaling.svg": {"", "", report.Chart, ladders},
+		"../README.md":          within(t, "../README.md", report.VolumeTable, versions),
+		"drivers/README.md":     within(t, "drivers/README.md", report.DriverTables, readRuns(t, "drivers/*")),
 	} {
-		t.Run(name, func(t *testing.T) {
-			path, want := filepath.Join("reference", name), bytes.NewBufferString(file.head)
+		t.Run(path, func(t *testing.T) {
+			want := bytes.NewBufferString(file.head)
 			if err := file.render(want, file.runs...); err != nil {
 				t.Fatal(err)
 			}
