@@ -22,15 +22,12 @@ func (v volume) changingItem() int {
 
 // contentObjects returns the ConfigMap and the Secret, where the volume draws on them.
 func (v volume) contentObjects(namespace, name, content string) []k8s.Object {
-	drawsOn := func(plugin ownership.Plugin) bool {
-		return v.plugin() == plugin || slices.ContainsFunc(v.Items, func(it item) bool { return it.From == plugin })
-	}
 	meta := metav1.ObjectMeta{Namespace: namespace, Name: name}
 	var objects []k8s.Object
-	if drawsOn(ownership.ConfigMap) {
+	if v.drawsOn(ownership.ConfigMap) {
 		objects = append(objects, &corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{contentKey: content}})
 	}
-	if drawsOn(ownership.Secret) {
+	if v.drawsOn(ownership.Secret) {
 		objects = append(objects, &corev1.Secret{ObjectMeta: meta, StringData: map[string]string{contentKey: content}})
 	}
 	return objects

@@ -58,12 +58,11 @@ func (p *pod) droppedFrom(live *corev1.PodSpec) error {
 
 // gates names the feature gates without which the API server drops a part of the volume.
 func (v volume) gates() (gates []string) {
-	hasItem := func(is func(item) bool) bool { return slices.ContainsFunc(v.Items, is) }
 	for gate, needed := range map[string]bool{
 		"ImageVolume":                  v.isImage(),
 		"EmptyDirVolumeMode":           v.Mode != nil,
-		"AtomicWriteVolumeUserFields":  v.DefaultUser != nil || hasItem(func(it item) bool { return it.User != nil }),
-		"ClusterTrustBundleProjection": hasItem(func(it item) bool { return it.From == fromTrustBundle }),
+		"AtomicWriteVolumeUserFields":  v.DefaultUser != nil || slices.ContainsFunc(v.Items, func(it item) bool { return it.User != nil }),
+		"ClusterTrustBundleProjection": v.drawsOn(fromTrustBundle),
 		"PodCertificateRequest":        v.needsSigner(),
 	} {
 		if needed {

@@ -45,7 +45,8 @@ func (b *batch) newPod() *corev1.Pod {
 	if b.step.Pod.GroupsPolicy != "" {
 		p.Spec.SecurityContext.SupplementalGroupsPolicy = &b.step.Pod.GroupsPolicy
 	}
-	if p.Spec.HostUsers = b.step.Pod.HostUsers; b.step.Pod.InitContainer {
+	p.Spec.HostUsers = b.step.Pod.HostUsers
+	if b.step.Pod.InitContainer {
 		p.Spec.InitContainers = []corev1.Container{container("init", 0, 0)}
 		p.Spec.InitContainers[0].Command = b.initCommand()
 	}

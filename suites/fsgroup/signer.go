@@ -20,9 +20,7 @@ import (
 // signerName is that of the pod certificates and trust bundles. No bundle has it, so that file is empty.
 const signerName = "podproof.dev/throwaway"
 
-func (v volume) needsSigner() bool {
-	return slices.ContainsFunc(v.Items, func(it item) bool { return it.From == fromCertificate })
-}
+func (v volume) needsSigner() bool { return v.drawsOn(fromCertificate) }
 
 // issueCertificates answers the requests of the batch's pod, which does not start before. Nothing trusts the key that signs them.
 func (b *batch) issueCertificates(ctx context.Context) error {

@@ -106,6 +106,11 @@ func (v volume) kind() volumeKind {
 func (v volume) plugin() ownership.Plugin { return v.kind().plugin }
 func (v volume) isStored() bool           { return v.kind().stored != "" }
 
+// drawsOn reports whether the volume, or one of its items, has this source.
+func (v volume) drawsOn(source ownership.Plugin) bool {
+	return v.plugin() == source || slices.ContainsFunc(v.Items, func(it item) bool { return it.From == source })
+}
+
 func (v volume) withDefaults() volume {
 	if v.plugin().HoldsContent() && len(v.Items) == 0 {
 		v.Items = []item{{Path: contentKey}}
