@@ -13,6 +13,8 @@ import (
 const (
 	SingleNode = "single-node"
 	MultiNode  = "multi-node"
+	DualStack  = "dual-stack"
+	IPv6       = "ipv6"
 )
 
 //go:embed *.yaml

@@ -23,14 +23,12 @@ const (
 	stageNFS
 	stageDisruptive
 	stageTimedNFS
-	// stageTwoNFSNodes is the last on NFS, so that a second emulated node slows no other case.
-	stageTwoNFSNodes
 	stageTimed
 	stageCount
 )
 
 func (s stage) String() string {
-	return [...]string{"", " on NFS", ", disruptive", ", timed on NFS", " on NFS, two nodes", ", timed"}[s]
+	return [...]string{"", " on NFS", ", disruptive", ", timed on NFS", ", timed"}[s]
 }
 
 func stageOf(info cases.Info) stage {
@@ -41,8 +39,6 @@ func stageOf(info cases.Info) stage {
 		return stageTimed
 	case info.Has(cases.LabelDisruptive):
 		return stageDisruptive
-	case info.Has(cases.LabelNFS) && info.Has(cases.LabelMultiNode):
-		return stageTwoNFSNodes
 	case info.Has(cases.LabelNFS):
 		return stageNFS
 	default:

@@ -65,7 +65,7 @@ func addVersionFlags(flags *pflag.FlagSet, options *runner.Options) {
 	flags.Var((*minors)(&options.Versions), "k8s", fmt.Sprintf("versions of Kubernetes, from %s to %s; several go into DIR/<minor> (default %[2]s, and %s in the lab)",
 		known[0], known[len(known)-1], lab.DefaultMinor))
 	flags.StringVar(&options.Binaries, "k8s-binaries", "", "run the Kubernetes whose programs are in this `DIR`, in the lab")
-	flags.StringVar(&options.KindConfig, "kind-config", "", "a kind config `FILE`, single-node or multi-node (default what the cases need)")
+	flags.StringVar(&options.KindConfig, "kind-config", "", "a kind config `FILE`, single-node, multi-node, dual-stack or ipv6 (default what the cases need)")
 }
 
 // minors is a list of versions of Kubernetes.

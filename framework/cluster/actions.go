@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/e2e-framework/klient/k8s"
 
@@ -71,7 +70,7 @@ func Offline(options Options, nodes ...Node) *Cluster {
 	for i := range nodes {
 		nodes[i].options = &options
 	}
-	return &Cluster{options: options, nodes: nodes, containers: semaphore.NewWeighted(containersAtOnce)}
+	return &Cluster{options: options, nodes: nodes, capacity: capacityUnder(UsualInotifyInstances)}
 }
 
 // Live is false for an Offline cluster, of which nothing can be observed.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"sync"
 
-	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -65,9 +64,8 @@ type Cluster struct {
 	options Options
 	nodes   []Node
 	// room is what the quotas of a prepared namespace had left when the run began.
-	room corev1.ResourceList
-	// containers holds the room that Reserve gives out.
-	containers *semaphore.Weighted
+	room     corev1.ResourceList
+	capacity capacity
 
 	mu     sync.Mutex
 	guards []guard
@@ -84,7 +82,7 @@ func Connect(ctx context.Context, config *rest.Config, options Options) (*Cluste
 	}
 	options.Timeouts = options.Timeouts.or(timeouts.Step)
 	config.WarningHandler = rest.NoWarnings{}
-	c := &Cluster{options: options, containers: semaphore.NewWeighted(containersAtOnce)}
+	c := &Cluster{options: options, capacity: capacityUnder(UsualInotifyInstances)}
 	c.Actions = live{c}
 	err := c.dial(config)
 	if err != nil {

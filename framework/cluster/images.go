@@ -28,6 +28,8 @@ const (
 	RoleNginx      Role = "nginx"
 	// RoleCoreDNS is the server that traces queries on a cluster whose own DNS must be left alone.
 	RoleCoreDNS Role = "coredns"
+	// RoleMkfs makes the file systems of the volumes that lie on a block device.
+	RoleMkfs Role = "mkfs"
 	// RoleBastion holds the platform suite's proxy and network tools.
 	RoleBastion Role = "bastion"
 )
@@ -36,7 +38,7 @@ const (
 func Roles() []Role {
 	return []Role{
 		RoleNode, RoleShell, RoleNFSServer, RoleNFSPlugin, RoleProvisioner, RoleRegistrar,
-		RoleHelper, RoleGlibc, RoleMusl, RoleBIND, RoleBusyBox128, RoleCAres, RoleNginx, RoleCoreDNS, RoleBastion,
+		RoleHelper, RoleGlibc, RoleMusl, RoleBIND, RoleBusyBox128, RoleCAres, RoleNginx, RoleCoreDNS, RoleMkfs, RoleBastion,
 	}
 }
 

@@ -101,6 +101,14 @@ func (l *layer) recorded() []k8s.Object {
 func (l *layer) startPod(ctx context.Context, pod *corev1.Pod, node cluster.Node) error {
 	pod.Spec.NodeName, pod.Spec.NodeSelector = node.Name, nil
 	pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	if node.Emulated {
+		// Its timeout must not run while it waits for the processors.
+		release, err := l.cluster.Reserve(ctx, pod, node)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
 	l.record(pod)
 	return l.cluster.StartPod(ctx, pod, node.Timeout())
 }

@@ -50,12 +50,13 @@ func (s *Storage) startNFSServer(ctx context.Context, node cluster.Node) error {
 	})
 }
 
-// mountOptions are those of an NFS volume. Any other has none.
+// mountOptions are the spec's own, and those that an NFS volume needs.
 func (s Spec) mountOptions() []string {
+	options := strings.FieldsFunc(s.MountOptions, func(r rune) bool { return r == ',' })
 	if !s.MountsNFS() {
-		return nil
+		return options
 	}
-	options := []string{"nfsvers=4.1"}
+	options = append(options, "nfsvers=4.1")
 	if s.RootSquash {
 		// Each mount starts with an empty cache, and so sees what was changed through the plain export.
 		options = append(options, "nosharecache")

@@ -33,7 +33,11 @@ func (*Storage) hostPathSource(v *Volume) corev1.PersistentVolumeSource {
 }
 
 func (*Storage) localSource(v *Volume) corev1.PersistentVolumeSource {
-	return corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: v.Disk.Path}}
+	source := &corev1.LocalVolumeSource{Path: v.Disk.Path}
+	if v.spec.FileSystem != "" {
+		source.Path, source.FSType = path.Join(v.Disk.Path, deviceName), new(v.spec.FileSystem)
+	}
+	return corev1.PersistentVolumeSource{Local: source}
 }
 
 func (s *Storage) nfsSource(v *Volume) corev1.PersistentVolumeSource {

@@ -87,6 +87,12 @@ type Spec struct {
 	// FSType and MountPermissions (octal) go to the CSI driver.
 	FSType           string
 	MountPermissions string
+	// FileSystem, ext4 or xfs, puts a Local volume on a block device. Direct and Disk then do not show its data.
+	FileSystem string
+	// MountOptions go into the hand-made PV or the class, between commas.
+	MountOptions string
+	// Submount mounts a tmpfs inside a hostPath volume, at the directory of that constant.
+	Submount bool
 	// ReadOnly is set in the hand-made PV or the inline source, never in the pod's reference to a claim.
 	ReadOnly bool
 	// GIDAnnotation is the value of pv.beta.kubernetes.io/gid on a hand-made PV.
@@ -120,6 +126,9 @@ func (s Spec) Images() []cluster.Role {
 	}
 	if s.is(CSIDynamic) {
 		roles = append(roles, cluster.RoleProvisioner)
+	}
+	if s.FileSystem != "" {
+		roles = append(roles, cluster.RoleMkfs)
 	}
 	return roles
 }
@@ -161,6 +170,9 @@ func (s Spec) Validate() error {
 		{"ClaimAccessModes", len(s.ClaimAccessModes) > 0, b.handMade},
 		{"FSType", s.FSType != "", s.isCSI()},
 		{"MountPermissions", s.MountPermissions != "", s.isCSI()},
+		{"FileSystem", s.FileSystem != "", s.is(Local)},
+		{"MountOptions", s.MountOptions != "", s.is(Local, NFSPV, CSIStatic, CSIDynamic)},
+		{"Submount", s.Submount, s.is(HostPath, HostPathPV)},
 		{"ReadOnly", s.ReadOnly, s.is(NFS, NFSPV, CSIStatic, CSIInline)},
 		{"GIDAnnotation", s.GIDAnnotation != "", b.handMade},
 		{"RootSquash", s.RootSquash, s.MountsNFS()},

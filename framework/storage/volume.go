@@ -154,7 +154,12 @@ func (s *Storage) install(ctx context.Context, v *Volume, diskNode cluster.Node)
 	}
 	group, ctx := s.cluster.Group(ctx)
 	if v.Disk == nil {
-		group.Go(func() error { return s.prepareDisk(ctx, v, diskNode) })
+		group.Go(func() error {
+			if err := s.prepareDisk(ctx, v, diskNode); err != nil {
+				return err
+			}
+			return s.addMounts(ctx, v)
+		})
 	}
 	if v.spec.MountsNFS() {
 		group.Go(func() error { return s.startNFSServer(ctx, diskNode) })

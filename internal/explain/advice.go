@@ -124,6 +124,9 @@ func (e *explainer) volumeWarnings(s subject, v *Volume) []string {
 	if !slices.ContainsFunc(mountsOf(s.Spec, v.Name), func(m corev1.VolumeMount) bool { return m.SubPath == "" && m.SubPathExpr == "" }) {
 		warnings = append(warnings, "subPath does not narrow the walk: it covers the whole volume.")
 	}
+	if b.volume.MountedReadOnly {
+		warnings = append(warnings, "mountOptions has ro, so the walk takes its time and changes nothing. readOnly: true on the claim spares it.")
+	}
 	if b.isNFS() {
 		warnings = append(warnings, "If the export has root_squash, the walk takes its time and changes nothing, without an error.")
 	}

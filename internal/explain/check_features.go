@@ -21,28 +21,50 @@ func (e *explainer) drops(s subject, rule rules.Rule) bool {
 	return !e.Live() && len(s.kubelets) > 0 && !rule.HoldsIn(s.kubelets[len(s.kubelets)-1])
 }
 
-func (e *explainer) droppedFields(s subject) (findings []finding.Finding) {
+// gatedField is a field that an older API server drops without a word.
+type gatedField struct {
+	isSet bool
+	name  string
+	// under leads from the pod's spec to the field.
+	under                    []string
+	rule                     rules.Rule
+	gate, otherwise, shownBy string
+}
+
+func gatedFields(s subject) []gatedField {
 	policy := ptr.Deref(s.Spec.SecurityContext, corev1.PodSecurityContext{}).SupplementalGroupsPolicy
-	for _, field := range []struct {
-		isSet                  bool
-		rule                   rules.Rule
-		path                   []string
-		gate, otherwise, shown string
-	}{
+	fields := []gatedField{
 		{
-			s.inUserNamespace(), ownership.UserNamespaceSameIDs, []string{"hostUsers"},
+			s.inUserNamespace(), "hostUsers", nil, ownership.UserNamespaceSameIDs,
 			"UserNamespacesSupport", "the pod's root is the node's", "fsgroup/user-namespace/empty-dir",
 		},
 		{
-			ptr.Deref(policy, "") == corev1.SupplementalGroupsPolicyStrict, ownership.GroupsStrict, []string{"securityContext", "supplementalGroupsPolicy"},
+			ptr.Deref(policy, "") == corev1.SupplementalGroupsPolicyStrict, "supplementalGroupsPolicy", []string{"securityContext"}, ownership.GroupsStrict,
 			"SupplementalGroupsPolicy", "the process keeps the groups that its image gives it", "fsgroup/groups-policy/merge",
 		},
-	} {
+	}
+	for _, c := range s.Spec.Containers {
+		recursive := slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool {
+			return ptr.Deref(m.RecursiveReadOnly, "") == corev1.RecursiveReadOnlyEnabled
+		})
+		fields = append(fields, gatedField{
+			recursive, "recursiveReadOnly", []string{"containers", c.Name, "volumeMounts"}, ownership.RecursiveReadOnly,
+			"RecursiveReadOnlyMounts", "container " + c.Name + " can write to whatever is mounted inside the volume", "fsgroup/image-volume/read-only-submount",
+		})
+	}
+	return fields
+}
+
+func (e *explainer) droppedFields(s subject) (findings []finding.Finding) {
+	for _, field := range gatedFields(s) {
 		if field.isSet && e.drops(s, field.rule) {
-			fix := finding.Change{What: "Do not count on it before Kubernetes 1.33.", Risk: "It takes effect with the upgrade, and then needs containerd 2.0 or a recent CRI-O."}
-			f := shownBy(field.shown, found(finding.MisplacedField, finding.Warning, "", fix,
-				"Before 1.33 Kubernetes drops %s unless the gate %s is on, so %s.", field.path[len(field.path)-1], field.gate, field.otherwise))
-			f[0].Path = field.path
+			fix := finding.Change{
+				What: "Do not count on it before Kubernetes " + field.rule.First.String() + ".",
+				Risk: "It takes effect with the upgrade, and then needs containerd 2.0 or a recent CRI-O.",
+			}
+			f := shownBy(field.shownBy, found(finding.MisplacedField, finding.Warning, "", fix,
+				"Before %s Kubernetes drops %s unless the gate %s is on, so %s.", field.rule.First, field.name, field.gate, field.otherwise))
+			f[0].Path = slices.Concat(field.under, []string{field.name})
 			findings = append(findings, f...)
 		}
 	}

@@ -97,6 +97,12 @@ func (v Volume) ignoresGroup() bool {
 // fsGroupIgnored says nothing of a volume that only root writes to, or that an init container opens.
 func (e *explainer) fsGroupIgnored(s subject, v *Volume) []finding.Finding {
 	writers := dependants(s.Spec, v.spec)
+	if v.walks() && v.backings[0].volume.MountedReadOnly && len(writers) > 0 {
+		return shownBy("fsgroup/mount-options/ro/ext4", found(finding.FSGroupIgnored, "", writers[0].Name, finding.Change{
+			What: "Take ro out of the mountOptions, or else set readOnly: true on the claim in the pod, which spares the walk.",
+			Risk: "Without ro, the next start gives every file the group.",
+		}, "fsGroup has no effect on volume %s, although the kubelet walks it: its mountOptions have ro.", v.Name))
+	}
 	// What is harmless on a class that is only a guess is not worth a line.
 	ignored, caveat := v.where(func(one Volume) bool { return one.ignoresGroup() && (v.usual == nil || otherAccess(s, &one) == "") })
 	if ignored == nil || !v.lasts() && !keepsDataOnNode(s, v) || len(writers) == 0 {

@@ -26,7 +26,7 @@ func (e *explainer) ofClass(b backing, claim *corev1.PersistentVolumeClaim, clas
 	}
 	b = b.lacking("", "")
 	b.maker, b.provisioned, b.classless = provisioners.Named(driver), true, nil
-	pv := corev1.PersistentVolumeSpec{AccessModes: claim.Spec.AccessModes}
+	pv := corev1.PersistentVolumeSpec{AccessModes: claim.Spec.AccessModes, MountOptions: class.MountOptions}
 	switch {
 	case b.maker.Plugin == ownership.Local,
 		driver == provisioners.LocalPath && strings.EqualFold(cmp.Or(claim.Annotations["volumeType"], class.Annotations["defaultVolumeType"]), "local"):

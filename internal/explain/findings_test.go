@@ -134,6 +134,10 @@ func TestFindings(t *testing.T) {
 		{"a disk in a user namespace", "", "", []string{web(skipping, files, "hostUsers: false"), bound, disk}},
 		{"too old for a user namespace", "warning misplaced-field", "drops hostUsers", []string{web("", "nfs: {}", "hostUsers: false"), node("v1.32.0", "")}},
 		{"too old for Strict", "warning misplaced-field", "keeps the groups", []string{web("supplementalGroupsPolicy: Strict", "emptyDir: {}"), node("v1.32.0", "")}},
+		{"too old for recursiveReadOnly", "warning misplaced-field", "Before 1.31 Kubernetes drops recursiveReadOnly", []string{
+			strings.Replace(web("", "emptyDir: {}"), "mountPath:", "readOnly: true, recursiveReadOnly: Enabled, mountPath:", 1), node("v1.30.0", ""),
+		}},
+		{"the mount option ro", "warning fsgroup-ignored", "mountOptions have ro", []string{web(skipping, files), bound, strings.Replace(disk, "csi:", "mountOptions: [ro], csi:", 1)}},
 		{"a mode in memory", "warning misplaced-field", "has no effect", []string{web("", "emptyDir: {medium: Memory, mode: 0700}")}},
 		{"a mode on a disk", "", "", []string{web("", "emptyDir: {mode: 0700}")}},
 		{"a secret's own user", "", "", []string{web("runAsUser: 5", "secret: {defaultMode: 0400, defaultUser: 5}")}},

@@ -29,6 +29,7 @@ type census struct {
 }
 
 func (c *census) Run(ctx context.Context, env cases.Env, ids []string, report func(cases.Outcome)) error {
+	env.Cluster.FitInotifyLimit(cluster.UsualInotifyInstances)
 	list := func() []corev1.Pod {
 		pods, err := env.Cluster.API.CoreV1().Pods("").List(ctx, metav1.ListOptions{LabelSelector: cluster.RunLabel})
 		if err != nil {

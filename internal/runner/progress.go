@@ -138,9 +138,9 @@ func typicalSeconds(labels []string, inLab bool) float64 {
 	case has(cases.LabelDisruptive):
 		return 13
 	case has(cases.LabelNFS) && has(cases.LabelMultiNode) && inLab:
-		return 200
+		return 40
 	case has(cases.LabelNFS) && inLab:
-		return 11
+		return 7
 	case has(cases.LabelNFS), has(cases.LabelTimed):
 		return 3
 	}

@@ -71,7 +71,7 @@ func OpenKind(ctx context.Context, o Options, selected []cases.Info) (_ *Kind, e
 // readConfig takes the user's kind config, or the smallest profile that the cases fit on.
 func (k *Kind) readConfig() (err error) {
 	profile := kindconfigs.SingleNode
-	if k.selects(cases.LabelMultiNode) {
+	if k.needsSecondNode(k.mayEmulate() && !doctor.HasNFSClient()) {
 		profile = kindconfigs.MultiNode
 	}
 	k.config, err = kindcluster.Config(cmp.Or(k.options.KindConfig, profile))
@@ -187,9 +187,9 @@ func (k *Kind) connect(ctx context.Context) error {
 	if k.kernel, err = nodes[0].Kernel(ctx); err != nil {
 		return err
 	}
-	if limit := k.kernel.InotifyInstances; limit < doctor.LeastInotifyInstances {
+	if limit := k.kernel.InotifyInstances; limit < cluster.UsualInotifyInstances {
 		o.Progress(fmt.Sprintf("the nodes' kernel allows %d inotify instances, and a run may need %d; "+
-			"if pods fail with \"too many open files\", raise fs.inotify.max_user_instances on the engine's machine", limit, doctor.LeastInotifyInstances))
+			"if pods fail with \"too many open files\", raise fs.inotify.max_user_instances on the engine's machine", limit, cluster.UsualInotifyInstances))
 	}
 	live, err := cluster.Connect(ctx, config, cluster.Options{
 		RunID: k.runID, Owned: true, Images: k.images.names(), MissingImages: k.images.missing, NFSNodes: k.nfs.wait, Timeouts: o.Timeouts,
@@ -197,6 +197,7 @@ func (k *Kind) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	live.FitInotifyLimit(k.kernel.InotifyInstances)
 	served := storage.Options{LabNFSPlugin: k.images.labNFSPlugin, PreferNFS: k.prefersNFS(), Fault: o.Fault, Subject: o.Subject}
 	k.nodes, k.env = nodes, cases.Env{Cluster: live, Storage: storage.New(live, served), Progress: o.Progress}
 	if o.Keep {

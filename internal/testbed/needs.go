@@ -21,6 +21,13 @@ func (k *Kind) selects(label string) bool {
 	return slices.ContainsFunc(k.selected, func(c cases.Info) bool { return c.Has(label) })
 }
 
+// needsSecondNode reports whether a case needs two native nodes. Where NFS is emulated, its cases get emulated ones.
+func (k *Kind) needsSecondNode(emulatesNFS bool) bool {
+	return slices.ContainsFunc(k.selected, func(c cases.Info) bool {
+		return c.Has(cases.LabelMultiNode) && (!emulatesNFS || !c.Has(cases.LabelNFS))
+	})
+}
+
 // mayPreferNFS reports whether some case would go to csi-driver-nfs, should the nodes turn out to mount NFS.
 func (k *Kind) mayPreferNFS() bool {
 	return k.options.CSIDriver != CSIDriverLab && k.options.Fault == "" &&

@@ -14,7 +14,7 @@ import (
 func allCases() []testCase {
 	return slices.Concat(
 		claimCases, matrixCases(), searchCases(), policyCases(), configCases(),
-		wildcardCases(), truncationCases(), nameserverCases(), timeoutCases(), latencyCases(),
+		wildcardCases(), truncationCases(), nameserverCases(), timeoutCases(), ipv6Cases(), latencyCases(),
 	)
 }
 

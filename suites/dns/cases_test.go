@@ -30,6 +30,7 @@ func testLayout(owned bool) *layout {
 		owned: owned, kubelet: resolver.Kubelet{ClusterDNS: []string{testClusterDNS}, Domain: usualDomain, Node: node},
 		namespace: "podproof-abc123-dns", other: "podproof-abc123-dns-b",
 		serviceIP: "10.96.1.1", otherServiceIP: "10.96.2.2", webIP: "10.244.0.3",
+		familyIPs: map[string][]string{ipv6Service: {"fd00:10:96::6"}, dualService: {"10.96.3.3", "fd00:10:96::3"}},
 	}
 }
 
@@ -154,6 +155,16 @@ func TestDocsNameRealCases(t *testing.T) {
 	for _, id := range regexp.MustCompile("`(dns/[a-z0-9/-]+)`").FindAllStringSubmatch(string(docs), -1) {
 		if !slices.ContainsFunc(allCases(), func(c testCase) bool { return c.ID == id[1] }) {
 			t.Errorf("the docs name %s, which is no case", id[1])
+		}
+	}
+}
+
+func TestEveryCaseKeepsItsRuleOnAnIPv6Cluster(t *testing.T) {
+	l := testLayout(true)
+	l.kubelet.ClusterDNS, l.serviceIP, l.otherServiceIP, l.webIP = []string{"fd00:10:96::a"}, "fd00:10:96::1", "fd00:10:96::2", "fd00:10:244::3"
+	for _, c := range allCases() {
+		if err := l.expectAtHome(c).Err; err != nil {
+			t.Errorf("%s: %v", c.ID, err)
 		}
 	}
 }

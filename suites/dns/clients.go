@@ -2,6 +2,7 @@ package dns
 
 import (
 	"fmt"
+	"net"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -66,7 +67,7 @@ var programs = map[resolver.Client]program{
 		command: []string{"nslookup"}, version: []string{"nslookup", "-version"},
 	},
 	resolver.Host: {
-		title: "host", role: cluster.RoleBIND, answerAfter: "has address",
+		title: "host", role: cluster.RoleBIND, answerAfter: " has ",
 		command: []string{"host"}, version: []string{"host", "-V"},
 	},
 	resolver.Dig: {
@@ -90,7 +91,7 @@ var programs = map[resolver.Client]program{
 var (
 	versionPattern = regexp.MustCompile(`\d+\.\d+(\.\d+)?`)
 	// wgetPeer is wget's line "Connecting to NAME:PORT (ADDRESS:PORT)".
-	wgetPeer = regexp.MustCompile(`\(([\d.]+):\d+\)`)
+	wgetPeer = regexp.MustCompile(`\(\[?([\da-f.:]+?)\]?:\d+\)`)
 	// complaint is a line in which Go or BIND names the server that disappointed it.
 	complaint = regexp.MustCompile(`(?m)^(;;|lookup ).*$`)
 )
@@ -123,7 +124,7 @@ func (p program) addresses(output string) []string {
 // target writes a name as the client takes it.
 func target(client resolver.Client, name string) string {
 	if client == resolver.HTTP {
-		return fmt.Sprintf("http://%s:%d/", name, webPort)
+		return "http://" + net.JoinHostPort(name, strconv.Itoa(webPort)) + "/"
 	}
 	return name
 }

@@ -47,6 +47,9 @@ func (l *layout) expect(c testCase, at situation) cases.Outcome {
 		return l.expectation(c, formed.Rule, expected)
 	}
 
+	if err := l.lacksFamily(c); err != nil {
+		return failed(c, err)
+	}
 	lookup := resolver.Lookup{Client: c.Client, Version: at.version, Name: l.expand(c.Name), Conf: formed.Conf, NoIPv6: at.noIPv6}
 	prediction, err := resolver.Predict(lookup, l.world(c.Pod))
 	if err = cmp.Or(err, l.staysInside(c, at, formed.Conf, prediction)); err != nil {
@@ -71,6 +74,10 @@ func (l *layout) expect(c testCase, at situation) cases.Outcome {
 		})
 		maps.Copy(expected, l.traceOf(c.Client, queries).Facts())
 	}
+	if c.Rule != "" && c.Rule == prediction.SearchRule.Name {
+		// The case is about the search, and runs on an IPv6 cluster.
+		prediction.Rule = prediction.SearchRule
+	}
 	return l.expectation(c, prediction.Rule, expected)
 }
 
@@ -80,6 +87,7 @@ func expectOffline(c testCase, owned bool, kubernetes *version.Version) cases.Ou
 	l := &layout{
 		owned: owned, namespace: "podproof-abcdef-dns", other: "podproof-abcdef-dns-b",
 		serviceIP: "10.96.1.1", otherServiceIP: "10.96.2.2", webIP: "10.244.0.3",
+		familyIPs: map[string][]string{ipv6Service: {"fd00:10:96::6"}, dualService: {"10.96.3.3", "fd00:10:96::3"}},
 		kubelet: resolver.Kubelet{
 			ClusterDNS: []string{"10.96.0.10"}, Domain: usualDomain, Node: resolver.Conf{Nameservers: []string{"10.89.0.1"}, Search: []string{nodeSuffix}},
 		},

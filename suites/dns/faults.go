@@ -39,6 +39,6 @@ func (p *client) addFaultyServers() {
 }
 
 func (p *client) awaitFaultyServers(ctx context.Context) error {
-	ask := []string{"nslookup", "-type=a", "-timeout=1", p.expand(formFullDot.name), faultyAddresses[lossyServer]}
+	ask := []string{"nslookup", p.addressType(), "-timeout=1", p.expand(formFullDot.name), faultyAddresses[lossyServer]}
 	return p.await(ctx, "the pod's own nameservers reply", cluster.Command{Container: container(cluster.RoleHelper), Args: ask})
 }

@@ -152,7 +152,7 @@ func checkObservable(top document.Place, c testCase, byRules cases.Outcome) erro
 		api := expectOffline(testCase{Pod: c.Pod, DryRun: true}, true, recipe.AnyKubernetes).Expected
 		refuse.If(!maps.Equal(api, admissionFacts("")), "pod", "would not start: the API %s; `dryRun: true` makes that a fact", api[factAPI])
 	}
-	refuse.If(c.Client.Connects() && slices.Contains([]string{outsideAddress, wildAddress, allOfLarge}, result.Answer()),
+	refuse.If(c.Client.Connects() && slices.Contains([]string{outsideAddress, ipv6OutsideAddress, wildAddress, allOfLarge}, result.Answer()),
 		"name", "leads outside the cluster, where the %s client must not connect", c.Client)
 	refuse.If(c.Repeat > 0 && !result.Resolved(), "repeat", "needs a name that resolves")
 	return refuse.Err

@@ -20,8 +20,8 @@ func checkFact(at document.Place, fact, value string) error {
 	case fact == facts.DNSAnswer && !slices.IsSorted(strings.Split(value, "\n")), fact == facts.DNSOptions && !slices.IsSorted(strings.Fields(value)):
 		return at.Errorf("cannot be %.60q; write its parts in alphabetical order, as they are observed", value)
 	case fact == facts.DNSAnswer:
-		return noneOrLines(`Service nginx in (NS|OTHER)|the pod behind nginx|`+allOfLarge+`|`+someOfLarge+`|`+addressForm,
-			`"Service nginx in NS", "Service nginx in OTHER", "the pod behind nginx", "`+allOfLarge+`", "`+someOfLarge+`", an address`)
+		return noneOrLines(`Service nginx in (NS|OTHER)|Service six|Service dual by IPv[46]|the pod behind nginx|`+allOfLarge+`|`+someOfLarge+`|`+addressForm,
+			`"Service nginx in NS", "Service nginx in OTHER", "Service six", "Service dual by IPv4", "Service dual by IPv6", "the pod behind nginx", "`+allOfLarge+`", "`+someOfLarge+`", an address`)
 	case fact == facts.DNSNameservers:
 		return noneOrLines(`cluster DNS|the (suite's|silent|slow|public|lossy) server|node's nameserver [1-9]\d*|`+addressForm,
 			`"cluster DNS", "the suite's server", "the silent server" and the like, "node's nameserver 1", an address`)

@@ -248,7 +248,7 @@ func (p *client) prepare(ctx context.Context, batch group) (*trace, error) {
 		}
 	}
 	if err == nil && batch[0].Client.Connects() {
-		err = p.awaitPage(ctx, p.serviceIP)
+		err = p.awaitPages(ctx, batch)
 	}
 	if err == nil && slices.ContainsFunc(batch, testCase.asksForLarge) {
 		err = p.large()
@@ -265,6 +265,20 @@ func (p *client) prepare(ctx context.Context, batch group) (*trace, error) {
 		return nil, nil
 	}
 	return traced.trace, nil
+}
+
+// awaitPages waits for the Services of the pod's own namespace. A node's proxy learns each IP family by itself.
+func (p *client) awaitPages(ctx context.Context, batch group) error {
+	addresses := []string{p.serviceIP}
+	for _, c := range batch {
+		addresses = append(addresses, p.familyIPs[c.familyService()]...)
+	}
+	for _, address := range addresses {
+		if err := p.awaitPage(ctx, address); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *client) awaitPage(ctx context.Context, address string) error {

@@ -23,6 +23,8 @@ const (
 	wildSuffix      = "wild.podproof.test"
 	outsideAddress  = "192.0.2.80"
 	wildAddress     = "192.0.2.99"
+
+	ipv6OutsideName, ipv6OutsideAddress = "ipv6.podproof.test", "2001:db8::80"
 )
 
 // The Service large is headless, and has more endpoints than a UDP reply holds. No pod is behind them.
@@ -42,6 +44,8 @@ type layout struct {
 	namespace, other string
 	// The addresses of the two Services nginx, and of the pod behind the first.
 	serviceIP, otherServiceIP, webIP string
+	// familyIPs holds the addresses of the Services in families.go, if the cluster has IPv6.
+	familyIPs map[string][]string
 }
 
 // expand turns a case's name into the run's.
@@ -112,6 +116,9 @@ func (l *layout) world(settings podSettings) resolver.World {
 		Zones:   map[string]resolver.Reply{noDataSuffix: resolver.NoData, servFailSuffix: resolver.ServFail},
 		Faults:  map[string]resolver.Fault{},
 	}
+	for name, addresses := range l.familyIPs {
+		world.Addresses[l.expand(name+".NS.svc.cluster.local")] = addresses
+	}
 	for word, address := range faultyAddresses {
 		world.Faults[address] = faultOf(word)
 	}
@@ -119,6 +126,7 @@ func (l *layout) world(settings podSettings) resolver.World {
 		world.Zones = map[string]resolver.Reply{"": resolver.ServFail, l.kubelet.Domain: resolver.NXDomain}
 		return world
 	}
+	world.Addresses[ipv6OutsideName] = []string{ipv6OutsideAddress}
 	world.Wildcards = map[string][]string{wildSuffix: {wildAddress}}
 	for _, name := range []string{outsideName, longOutsideName, "intranet." + lastSuffix} {
 		world.Addresses[name] = []string{outsideAddress}
@@ -151,7 +159,7 @@ func (l *layout) answer(addresses []string) []string {
 	} else if len(others) < len(addresses) {
 		addresses = slices.Concat(others, []string{someOfLarge})
 	}
-	return slices.Sorted(slices.Values(rename(addresses, map[string]string{
+	return slices.Sorted(slices.Values(rename(rename(addresses, l.familyRoles()), map[string]string{
 		l.serviceIP: "Service nginx in NS", l.otherServiceIP: "Service nginx in OTHER", l.webIP: "the pod behind nginx",
 	})))
 }

@@ -72,7 +72,7 @@ func (s *setUp) describeIn(script *recipe.Script, c testCase) error {
 }
 
 func (s *setUp) printServices(ctx context.Context, script *recipe.Script, c testCase) error {
-	err := errors.Join(s.readKubeDNS(ctx), s.createServices(ctx))
+	err := errors.Join(s.readKubeDNS(ctx), s.createServices(ctx, group{c}))
 	_, webErr := s.web()
 	if c.needsOtherWeb() {
 		err = errors.Join(err, s.otherWeb())

@@ -210,5 +210,5 @@ func (s *setUp) probe(ctx context.Context, address, name string) (cluster.Output
 	if err != nil {
 		return cluster.Output{}, err
 	}
-	return s.cluster.Exec(ctx, web, cluster.Command{Args: []string{"nslookup", "-type=a", "-timeout=1", name, address}})
+	return s.cluster.Exec(ctx, web, cluster.Command{Args: []string{"nslookup", s.addressType(), "-timeout=1", name, address}})
 }

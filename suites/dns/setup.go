@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -115,7 +116,13 @@ func (s *setUp) createNamespaces(ctx context.Context, purpose string) error {
 	return both.Wait()
 }
 
-func (s *setUp) createServices(ctx context.Context) error {
+func (s *setUp) createServices(ctx context.Context, live group) error {
+	// These come first, so a server that knows the usual Services knows them too.
+	if slices.ContainsFunc(live, func(c testCase) bool { return c.familyService() != "" }) {
+		if err := s.createFamilyServices(ctx); err != nil {
+			return err
+		}
+	}
 	s.cluster.Step("Create the Services and the pod behind them, and wait until the cluster DNS knows them.")
 	nginx, otherNginx := service(s.namespace, "nginx"), service(s.other, "nginx")
 	headless, external := service(s.namespace, "headless"), service(s.namespace, "external")

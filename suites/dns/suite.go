@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -69,7 +68,7 @@ func (s suite) Run(ctx context.Context, env cases.Env, ids []string, report func
 	if slices.ContainsFunc(live, testCase.timed) {
 		purpose, atOnce = "dns-timed", 1
 	}
-	if err := shared.begin(ctx, purpose); err != nil {
+	if err := shared.begin(ctx, purpose, live); err != nil {
 		return err
 	}
 	for _, c := range dryRuns {
@@ -87,20 +86,20 @@ func (s suite) Run(ctx context.Context, env cases.Env, ids []string, report func
 }
 
 // begin creates the namespaces and the Services.
-func (s *setUp) begin(ctx context.Context, purpose string) error {
+func (s *setUp) begin(ctx context.Context, purpose string, live group) error {
 	if s.cluster.Namespace() != "" {
 		return cluster.UnavailableError("the DNS cases need two namespaces of their own; leave out --namespace, and allow creating namespaces")
 	}
 	if err := s.readKubelet(ctx); err != nil {
 		return err
 	}
-	if len(s.kubelet.ClusterDNS) == 0 || strings.Contains(s.kubelet.ClusterDNS[0], ":") {
-		return cases.NotApplicableError("the DNS cases need a cluster DNS with an IPv4 address")
+	if len(s.kubelet.ClusterDNS) == 0 {
+		return cases.NotApplicableError("the kubelet names no cluster DNS")
 	}
 	if err := s.createNamespaces(ctx, purpose); err != nil {
 		return err
 	}
-	return s.createServices(ctx)
+	return s.createServices(ctx, live)
 }
 
 func (s *setUp) runGroups(ctx context.Context, groups []group, atOnce int, report func(cases.Outcome)) {

@@ -85,9 +85,11 @@ type pod struct {
 
 // mount holds the settings of one volume in a pod.
 type mount struct {
-	ClaimReadOnly bool   `json:"claimReadOnly,omitempty"`
-	ReadOnly      bool   `json:"readOnly,omitempty"`
-	SubPath       string `json:"subPath,omitempty"`
+	ClaimReadOnly bool `json:"claimReadOnly,omitempty"`
+	ReadOnly      bool `json:"readOnly,omitempty"`
+	// RecursiveReadOnly is the value Enabled, and needs ReadOnly.
+	RecursiveReadOnly bool   `json:"recursiveReadOnly,omitempty"`
+	SubPath           string `json:"subPath,omitempty"`
 }
 
 type interruption string

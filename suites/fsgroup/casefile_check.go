@@ -38,6 +38,7 @@ func (v volume) check(at document.Place) error {
 		document.OneOf(at.Key("kind"), v.Kind, names...),
 		document.OneOfOrNone(at.Key("driver", "fsGroupPolicy"), v.Driver.Policy, append(slices.Clone(policies), storage.PolicyOmitted, storage.PolicyNoObject)...),
 		document.OneOfOrNone(at.Key("driver", "backing"), v.Driver.Backing, storage.BackingDirectory, storage.BackingNFS, storage.BackingAny),
+		document.OneOfOrNone(at.Key("fileSystem"), v.FileSystem, fileSystems...), v.checkMountOptions(at),
 		document.AccessModes(at.Key("accessModes"), v.AccessModes), document.AccessModes(at.Key("claimAccessModes"), v.ClaimAccessModes),
 	); err != nil {
 		return err
@@ -72,6 +73,7 @@ func (v volume) check(at document.Place) error {
 		{"driver", volume{Driver: v.Driver}}, {"ephemeral", volume{Ephemeral: v.Ephemeral}},
 		{"accessModes", volume{AccessModes: v.AccessModes}}, {"claimAccessModes", volume{ClaimAccessModes: v.ClaimAccessModes}},
 		{"fsType", volume{FSType: v.FSType}}, {"mountPermissions", volume{MountPermissions: v.MountPermissions}},
+		{"fileSystem", volume{FileSystem: v.FileSystem}}, {"mountOptions", volume{MountOptions: v.MountOptions}}, {"submount", volume{Submount: v.Submount}},
 		{"readOnly", volume{ReadOnly: v.ReadOnly}}, {"gidAnnotation", volume{GIDAnnotation: v.GIDAnnotation}},
 		{"rootSquash", volume{Driver: v.Driver, RootSquash: v.RootSquash}}, {"kubeletCreates", volume{KubeletCreates: v.KubeletCreates}},
 	} {
@@ -79,6 +81,16 @@ func (v volume) check(at document.Place) error {
 		alone := setting.only.withDefaults().spec()
 		refuse.If(!reflect.ValueOf(alone).IsZero() && alone.Validate() != nil, setting.key, misplaced, kind.name)
 	}
+	return refuse.Err
+}
+
+func (v volume) checkMountOptions(at document.Place) error {
+	refuse := casefile.Refuser{At: at}
+	for i, option := range v.MountOptions {
+		refuse.Err = cmp.Or(refuse.Err, document.OneOf(at.Key("mountOptions").Item(i), option, "ro", "grpid", "nosuid", "nodev", "noexec", "noatime"))
+	}
+	refuse.If(v.options().InheritsGroup && v.FileSystem == "", "mountOptions", "can have grpid only with a fileSystem")
+	refuse.If(v.options().MountedReadOnly && v.plugin() != ownership.Local, "mountOptions", "can have ro only on a local volume")
 	return refuse.Err
 }
 
@@ -175,10 +187,12 @@ func (e *experiment) checkWriting(place document.Place, at int) error {
 			"pod", "is missing, and a step without one can only write")
 	} else {
 		refuse.If(writes && s.Pod.RunAsUser != nil && !s.Pod.hasRoot(), "write", "needs root, which runAsUser takes out of the pod")
-		refuse.If(writes && (spec.RootSquash || spec.ReadOnly || s.MayBlock || s.Mount != mount{}),
+		refuse.If(writes && (spec.RootSquash || spec.ReadOnly || e.Volume.options().MountedReadOnly || s.MayBlock || s.Mount != mount{}),
 			"write", "needs root's rights over the whole volume; give it a step of its own, without a pod")
 	}
 	refuse.If(writes && e.Volume.plugin().HoldsContent(), "write", "does not apply to a volume that the kubelet fills")
+	refuse.If(writes && spec.FileSystem != "" && e.Volume.options().MountedReadOnly, "write", "does not apply to a disk that is mounted read-only")
+	refuse.If(s.Fill && spec.FileSystem != "", "fill", "does not fit on the small disk of a fileSystem")
 	refuse.If(len(s.Write) > mostEntries, "write", "has more than the limit of %d entries", mostEntries)
 	refuse.If(s.Fill && (!writes || at > 0), "fill", "belongs in the first step, beside write")
 	return refuse.Err
@@ -211,6 +225,8 @@ func (e *experiment) checkPod(place document.Place, at int) error {
 	mounting := casefile.Refuser{At: place.Key("mount"), Err: settings.Err}
 	isClaim := e.Volume.isStored() && !spec.Ephemeral && !slices.Contains([]storage.Kind{storage.HostPath, storage.NFS, storage.CSIInline}, spec.Kind)
 	mounting.If(s.Mount.ClaimReadOnly && !isClaim, "claimReadOnly", "needs a volume that the pod reaches through a claim")
+	mounting.If(s.Mount.RecursiveReadOnly && !s.Mount.ReadOnly, "recursiveReadOnly", "needs readOnly")
+	mounting.If(s.Mount.SubPath != "" && (spec.Submount || e.Volume.options().MountedReadOnly), "subPath", "has no rule beside submount or the option ro")
 	mounting.If(s.Mount.SubPath != "" && e.Volume.plugin().HoldsContent(), "subPath", "has no rule for a volume that the kubelet fills")
 
 	refuse := casefile.Refuser{At: place, Err: mounting.Err}

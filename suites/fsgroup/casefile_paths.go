@@ -35,7 +35,7 @@ func (e *experiment) checkEntries(top document.Place) error {
 	if e.Volume.plugin().HoldsContent() {
 		return nil
 	}
-	made := madeEntries{tree: overlay(nil, root(0, 0)), linked: map[string]bool{}, hasDisk: e.Volume.isStored()}
+	made := madeEntries{tree: e.Volume.newTree(), linked: map[string]bool{}, hasDisk: e.Volume.isStored(), hasSubmount: e.Volume.Submount}
 	probe, probed := cmp.Or(e.Probe, usualProbe), false
 	for at, s := range e.Steps {
 		place := top.Key("steps").Item(at)
@@ -64,8 +64,8 @@ func (e *experiment) checkEntries(top document.Place) error {
 type madeEntries struct {
 	tree ownership.Tree
 	// linked holds the files that have two names.
-	linked  map[string]bool
-	hasDisk bool
+	linked               map[string]bool
+	hasDisk, hasSubmount bool
 }
 
 func (m *madeEntries) mount(at document.Place, subPath string) error {
@@ -97,6 +97,7 @@ func (m *madeEntries) write(at document.Place, f file, filled bool) error {
 	refuse.If(!isLink && !isHardLink && f.Target != "", "target", "applies only to a link, or to a file that is a hard link")
 	refuse.If(isLink && (f.Target == "" || f.Target[0] == '-' || len(f.Target) > longestPath || !isPrintable(f.Target)),
 		"target", "must say where the link points, in at most %d bytes and with no dash first", longestPath)
+	refuse.If(isHardLink && m.hasSubmount, "target", "could lie across the submount, which no hard link can")
 	refuse.If(isHardLink && m.tree[f.Target] != f.entry(), "target", "must be an earlier file with the same uid, gid and mode")
 	refuse.If(f.Outside && (!isLink || !m.hasDisk), "outside", "applies only to a link, in a volume that outlasts its pod")
 	refuse.If(f.Outside && !slices.ContainsFunc(outsideFiles, func(outside file) bool { return outside.Path == f.Target }),

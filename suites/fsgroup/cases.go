@@ -15,6 +15,7 @@ func catalogue() []experiment {
 		claimCases(), volumeCases(), contentCases(), subPathCases(), policyCases(), policyChangeCases(), delegationCases(),
 		readOnlyCases(), groupCases(), walkCases(), rootCases(), secondMountCases(), fieldCases(), kubeletCases(),
 		processCases(), initCases(), userNamespaceCases(), imageCases(), credentialCases(), ownerAndModeCases(),
+		diskCases(), mountOptionCases(), submountCases(),
 	)...)
 }
 

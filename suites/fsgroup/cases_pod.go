@@ -64,8 +64,8 @@ func initCases() []experiment {
 // userNamespaceCases have root write in a user namespace. An ordinary pod then shows what that is on the node's disk.
 func userNamespaceCases() []experiment {
 	plain, grouped := step{Pod: &pod{HostUsers: new(false)}}, step{Pod: &pod{FSGroup: new(int64(fsGroup)), HostUsers: new(false)}}
-	onDisk := csiFile
-	onDisk.Driver.Backing = storage.BackingDirectory
+	inDirectory := csiFile
+	inDirectory.Driver.Backing = storage.BackingDirectory
 	var table []experiment
 	for _, v := range []struct {
 		id, words string
@@ -79,7 +79,7 @@ func userNamespaceCases() []experiment {
 		{"token", "a service account token", token(nil)},
 		{"host-path", "a hostPath", volume{Kind: "host-path"}},
 		{"local", "a local PV", local},
-		{"csi", "a CSI volume", onDisk},
+		{"csi", "a CSI volume", inDirectory},
 	} {
 		add := func(suffix, with string, s step) {
 			e := experiment{

@@ -30,15 +30,20 @@ func (e *experiment) lackedBy(node cluster.Node) error {
 		return nil
 	}
 	status := node.Object.Status
-	mapsUsers := slices.ContainsFunc(status.RuntimeHandlers, func(handler corev1.NodeRuntimeHandler) bool {
-		return handler.Name == "" && handler.Features != nil && ptr.Deref(handler.Features.UserNamespaces, false)
-	})
+	var runtime corev1.NodeRuntimeHandlerFeatures
+	for _, handler := range status.RuntimeHandlers {
+		if handler.Name == "" {
+			runtime = ptr.Deref(handler.Features, runtime)
+		}
+	}
 	takesPolicy := status.Features != nil && ptr.Deref(status.Features.SupplementalGroupsPolicy, false)
 	switch {
 	case e.Volume.needsSigner() && node.Kubelet.LessThan(version.MajorMinor(1, 37)):
 		return cases.NotApplicableError("podproof signs pod certificates through the stable API, which came with Kubernetes 1.37")
-	case !mapsUsers && e.anyStep(func(s step) bool { return s.Pod.inUserNamespace() }):
+	case !ptr.Deref(runtime.UserNamespaces, false) && e.anyStep(func(s step) bool { return s.Pod.inUserNamespace() }):
 		return cases.NotApplicableError("the node reports no user namespaces, which need Kubernetes 1.33 and containerd 2.0")
+	case !ptr.Deref(runtime.RecursiveReadOnlyMounts, false) && e.anyStep(func(s step) bool { return s.Mount.RecursiveReadOnly }):
+		return cases.NotApplicableError("the node reports no recursive read-only mounts, which need Kubernetes 1.31 and containerd 2.0")
 	case !takesPolicy && e.anyStep(func(s step) bool { return s.Pod != nil && s.Pod.GroupsPolicy != "" }):
 		return cases.NotApplicableError("the node reports no supplementalGroupsPolicy, which needs Kubernetes 1.33 and containerd 2.0")
 	}
@@ -92,7 +97,7 @@ func (b *batch) blameUserNamespace(ctx context.Context, failure error) error {
 			return blockedError(facts.PodNotMapped)
 		}
 		if unmapped || strings.HasPrefix(line, eventNoSandbox) {
-			return cases.NotApplicableError("the node cannot run this pod in a user namespace: " + sandboxID.ReplaceAllString(line, ""))
+			return cluster.UnavailableError("the node cannot run this pod in a user namespace: " + sandboxID.ReplaceAllString(line, ""))
 		}
 	}
 	return failure

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/podproof/podproof/framework/cases"
@@ -95,8 +96,16 @@ func (e *experiment) word(v *view) results.Facts {
 	return v.Facts()
 }
 
-// isChance reports whether the fact depends on which entries an unfinished walk had reached, where the root comes last,
-// or on the runtime, which makes the root of an image.
+// isChance reports whether the fact turns on something that the cluster does not show. It is then recorded, and not judged.
 func (e *experiment) isChance(at int, fact string) bool {
-	return e.Volume.isImage() && fact == facts.VolumeRoot || e.leftUnfinished(at) && fact != facts.VolumeRoot && fact != facts.VolumeNewFile
+	switch {
+	case e.Volume.isImage():
+		// The runtime makes the root of an image.
+		return fact == facts.VolumeRoot
+	case e.Volume.options().MountedReadOnly && e.Volume.FileSystem == "":
+		// On a directory ro is only a flag of the mount, which runc clears from 1.2. No node reports its runc.
+		return fact == facts.VolumeNewFile || strings.HasPrefix(fact, facts.VolumeWrite)
+	}
+	// An unfinished walk may have reached any entry but the root, which comes last.
+	return e.leftUnfinished(at) && fact != facts.VolumeRoot && fact != facts.VolumeNewFile
 }

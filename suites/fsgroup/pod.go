@@ -19,7 +19,10 @@ func (b *batch) newPod() *corev1.Pod {
 	for _, t := range b.trials {
 		m := t.Steps[b.at].Mount
 		p.Spec.Volumes = append(p.Spec.Volumes, corev1.Volume{Name: t.name, VolumeSource: t.sourceAt(b.at)})
-		mounts = append(mounts, corev1.VolumeMount{Name: t.name, MountPath: t.mountPath(), ReadOnly: m.ReadOnly, SubPath: m.SubPath})
+		mounts = append(mounts, corev1.VolumeMount{
+			Name: t.name, MountPath: t.mountPath(), SubPath: m.SubPath,
+			ReadOnly: m.ReadOnly, RecursiveReadOnly: either(m.RecursiveReadOnly, new(corev1.RecursiveReadOnlyEnabled), nil),
+		})
 		if t.outside != nil {
 			p.Spec.Volumes = append(p.Spec.Volumes, corev1.Volume{Name: t.name + "-outside", VolumeSource: t.outside.Source})
 			mounts = append(mounts, corev1.VolumeMount{Name: t.name + "-outside", MountPath: t.outsidePath()})
@@ -60,7 +63,7 @@ func (b *batch) newPod() *corev1.Pod {
 func (t *trial) sourceAt(at int) corev1.VolumeSource {
 	s, v := t.Steps[at], t.Volume
 	// These cannot be seeded through their own plugin: root may not write, or the claim would go with the pod.
-	if s.Pod == nil && (v.RootSquash || v.ReadOnly || v.Ephemeral) {
+	if s.Pod == nil && (v.RootSquash || v.ReadOnly || v.options().MountedReadOnly || v.Ephemeral) {
 		return *t.stored.Direct.DeepCopy()
 	}
 	source := t.source.DeepCopy()

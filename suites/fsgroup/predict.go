@@ -37,7 +37,7 @@ func (e *experiment) declared(at int) ownership.Volume {
 	spec, current := e.Volume.spec(), e.Steps[at]
 	v := ownership.Volume{
 		Plugin: e.Volume.plugin(), Inline: spec.Kind == storage.CSIInline, FSType: spec.FSType, MountPermissions: e.Volume.MountPermissions.or(0),
-		RootSquash: spec.RootSquash, OnNFS: spec.MountsNFS(), MountGroup: spec.Driver.MountGroup,
+		RootSquash: spec.RootSquash, OnNFS: spec.MountsNFS(), MountGroup: spec.Driver.MountGroup, MountOptions: e.Volume.options(),
 		ReadOnly: current.Mount.ClaimReadOnly || spec.ReadOnly && spec.Kind == storage.CSIInline,
 	}
 	policy := spec.Driver.Policy
@@ -107,7 +107,7 @@ type model struct {
 
 // predict follows as many steps as it has settings for.
 func (e *experiment) predict(settings []setting) []prediction {
-	m, steps := model{experiment: e, settings: settings, tree: overlay(nil, root(0, 0o755))}, e.Steps[:len(settings)]
+	m, steps := model{experiment: e, settings: settings, tree: e.Volume.newTree()}, e.Steps[:len(settings)]
 	if e.Volume.plugin() == ownership.EmptyDir {
 		m.tree = ownership.NewEmptyDir(e.Volume.InMemory, e.Volume.Mode.or(ownership.OpenMode))
 	} else if e.Volume.isImage() {
@@ -171,7 +171,7 @@ func (m *model) start(at int) {
 		result = ownership.Result{Tree: m.tree, Rules: []rules.Rule{ownership.LocalCutShort}}
 	}
 	if _, exists := result.Tree[s.Mount.SubPath]; !exists && s.Mount.SubPath != "" {
-		result.Tree[s.Mount.SubPath] = ownership.NewSubPath(result.Tree[ownership.Root])
+		result.Tree[s.Mount.SubPath] = ownership.NewSubPath(result.Tree[ownership.Root], live.volume.MountOptions)
 	}
 	if files := s.written(); s.writesFirst() && len(files) > 0 {
 		result.Tree, m.seen = overlay(result.Tree, files...), false
@@ -180,6 +180,10 @@ func (m *model) start(at int) {
 		ownership.ReadOnlyElsewhere:    s.Mount.ReadOnly || m.Volume.ReadOnly && m.Volume.kind().stored == storage.CSIStatic,
 		ownership.EmptyDirMode:         m.Volume.Mode != nil && !m.Volume.InMemory,
 		ownership.EmptyDirModeHidden:   m.Volume.Mode != nil && m.Volume.InMemory,
+		ownership.OptionInheritsGroup:  live.volume.InheritsGroup,
+		ownership.NewDisk:              m.Volume.FileSystem != "",
+		ownership.SubmountWritable:     m.Volume.Submount && s.Mount.ReadOnly && !s.Mount.RecursiveReadOnly,
+		ownership.RecursiveReadOnly:    s.Mount.RecursiveReadOnly,
 		ownership.SubPath:              s.Mount.SubPath != "",
 		ownership.ProcessGroups:        s.Pod.FSGroup != nil || len(s.Pod.SupplementalGroups) > 0 || m.Volume.GIDAnnotation != "",
 		ownership.GroupsMerged:         s.Pod.GroupsPolicy == corev1.SupplementalGroupsPolicyMerge,
@@ -249,14 +253,15 @@ func (m *model) try(p *prediction) {
 	}
 	process := ownership.NewProcess(s.Pod.forRules(), s.Pod.user(), s.Pod.group(), groups...)
 	probe := either(content, path.Join(ownership.Generation, p.Probe), p.Probe)
-	writable := !content && !m.Volume.isImage() && !s.Mount.ReadOnly && !p.volume.ReadOnly
+	writable := !content && !m.Volume.isImage() && !s.Mount.ReadOnly && !p.volume.ReadOnly && !p.volume.MountedReadOnly
+	inWritableSubmount := m.Volume.Submount && !s.Mount.RecursiveReadOnly && strings.HasPrefix(probe, storage.Submount+"/")
 	// A server that chooses owners and modes has to let the user in, whatever it chooses.
 	open := m.Vendor != nil && m.Vendor.ServerOwnership && writable
 	permission := func(allowed bool) facts.Permission { return either(allowed || open, facts.Allowed, facts.Denied) }
-	created, mayCreate := process.Create(p.Tree)
+	created, mayCreate := process.Create(p.Tree, p.volume.MountOptions)
 	p.Groups, p.Access = process.Groups, facts.Access{
 		Read:   permission(process.CanRead(p.Tree, probe)),
-		Write:  permission(writable && process.CanWrite(p.Tree, probe)),
+		Write:  permission((writable || inWritableSubmount) && process.CanWrite(p.Tree, probe)),
 		Create: permission(writable && mayCreate), Created: created,
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/podproof/podproof/framework/facts"
 	"github.com/podproof/podproof/framework/observe"
 	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/framework/storage"
 	"github.com/podproof/podproof/framework/timeouts"
 )
 
@@ -37,6 +39,10 @@ func (b *batch) proveMounts(ctx context.Context) error {
 			t.fail(fmt.Errorf("pod %s has nothing mounted at %s", b.pod.Name, t.mountPath()))
 		case mount.IsBare():
 			t.fail(errNotMounted)
+		case t.Volume.FileSystem != "" && mount.Type != t.Volume.FileSystem:
+			t.fail(fmt.Errorf("the case is about %s, but the pod has %s", t.Volume.FileSystem, mount.Type))
+		case t.Volume.Submount && mounts[path.Join(t.mountPath(), storage.Submount)].Type != "tmpfs":
+			t.fail(fmt.Errorf("pod %s does not see the tmpfs inside its volume", b.pod.Name))
 		default:
 			t.details[facts.DetailFileSystem], t.details[facts.DetailMountOptions] = mount.Type, b.Cluster.Redact(mount.Options)
 			b.onMount()

@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 
 	"github.com/podproof/podproof/framework/cases"
-	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/lists"
 	"github.com/podproof/podproof/framework/storage"
 )
@@ -86,7 +85,7 @@ func (s *suite) Run(ctx context.Context, env cases.Env, ids []string, report fun
 		r.volumesPerPod = found.VolumesPerPod
 		return r.runInLanes(ctx, trials, found.MaxVolumes-found.MaxKept)
 	}
-	for _, wave := range driverWaves(trials) {
+	for _, wave := range driverWaves(trials, env.Cluster.DriversAtOnce()) {
 		for together := range slices.Chunk(wave, either(s.unbatched, 1, len(wave))) {
 			r.run(ctx, together)
 		}
@@ -101,12 +100,12 @@ func (s *suite) Run(ctx context.Context, env cases.Env, ids []string, report fun
 }
 
 // driverWaves splits the trials so that no part needs more CSI drivers than may be installed at once.
-func driverWaves(trials []*trial) [][]*trial {
+func driverWaves(trials []*trial, atOnce int) [][]*trial {
 	var drivers []driver
 	return lists.GroupBy(trials, func(t *trial) int {
 		if d := t.Volume.Driver; d != (driver{}) && !slices.Contains(drivers, d) {
 			drivers = append(drivers, d)
 		}
-		return max(0, slices.Index(drivers, t.Volume.Driver)) / cluster.DriversAtOnce
+		return max(0, slices.Index(drivers, t.Volume.Driver)) / atOnce
 	})
 }

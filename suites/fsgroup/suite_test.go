@@ -8,7 +8,6 @@ import (
 	"github.com/onsi/gomega"
 
 	"github.com/podproof/podproof/framework/cases"
-	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/storage"
 )
 
@@ -41,7 +40,7 @@ func TestWavesHoldEveryTrialAndFewDrivers(t *testing.T) {
 		trials = append(trials, newTrial(&e, nil))
 	}
 	waveOf, count := map[storage.Driver]int{}, 0
-	for i, wave := range driverWaves(trials) {
+	for i, wave := range driverWaves(trials, 4) {
 		drivers := map[storage.Driver]bool{}
 		for _, member := range slices.DeleteFunc(slices.Clone(wave), func(t *trial) bool { return !t.info().Has("csi") }) {
 			driver := member.Volume.spec().Driver
@@ -50,7 +49,7 @@ func TestWavesHoldEveryTrialAndFewDrivers(t *testing.T) {
 			}
 			drivers[driver], waveOf[driver] = true, i
 		}
-		g.Expect(len(drivers)).To(gomega.BeNumerically("<=", cluster.DriversAtOnce))
+		g.Expect(len(drivers)).To(gomega.BeNumerically("<=", 4))
 		count += len(wave)
 	}
 	g.Expect(count).To(gomega.Equal(len(trials)))

@@ -3,6 +3,7 @@ package fsgroup
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -59,6 +60,9 @@ type volume struct {
 	ClaimAccessModes accessModes `json:"claimAccessModes,omitempty"`
 	FSType           string      `json:"fsType,omitempty"`
 	MountPermissions *fileMode   `json:"mountPermissions,omitempty"`
+	FileSystem       string      `json:"fileSystem,omitempty"`
+	MountOptions     []string    `json:"mountOptions,omitempty"`
+	Submount         bool        `json:"submount,omitempty"`
 	ReadOnly         bool        `json:"readOnly,omitempty"`
 	GIDAnnotation    string      `json:"gidAnnotation,omitempty"`
 	RootSquash       bool        `json:"rootSquash,omitempty"`
@@ -106,6 +110,17 @@ func (v volume) kind() volumeKind {
 func (v volume) plugin() ownership.Plugin { return v.kind().plugin }
 func (v volume) isStored() bool           { return v.kind().stored != "" }
 
+func (v volume) options() ownership.MountOptions { return ownership.ReadMountOptions(v.MountOptions) }
+
+// newTree is what a stored volume holds before any pod has had it.
+func (v volume) newTree() ownership.Tree {
+	tree := ownership.NewFileSystem(v.FileSystem)
+	if v.Submount {
+		tree[storage.Submount] = tree[ownership.Root]
+	}
+	return tree
+}
+
 // drawsOn reports whether the volume, or one of its items, has this source.
 func (v volume) drawsOn(source ownership.Plugin) bool {
 	return v.plugin() == source || slices.ContainsFunc(v.Items, func(it item) bool { return it.From == source })
@@ -131,6 +146,7 @@ func (v volume) spec() storage.Spec {
 		Kind: v.kind().stored, Ephemeral: v.Ephemeral, AccessModes: v.AccessModes, ClaimAccessModes: v.ClaimAccessModes,
 		Driver: storage.Driver{Policy: v.Driver.Policy, Backing: v.Driver.Backing, MountGroup: v.Driver.MountGroup, Private: v.Driver.Private},
 		FSType: v.FSType, ReadOnly: v.ReadOnly, GIDAnnotation: v.GIDAnnotation, RootSquash: v.RootSquash,
+		FileSystem: v.FileSystem, MountOptions: strings.Join(v.MountOptions, ","), Submount: v.Submount,
 		KubeletCreates: v.KubeletCreates, Shared: v.Shared, HandMade: v.HandMade, Inline: v.Inline,
 	}
 	if v.MountPermissions != nil {

@@ -39,12 +39,12 @@ func (p Process) CanWrite(tree Tree, name string) bool { return p.can(tree, name
 func (p Process) CanList(tree Tree, name string) bool { return p.can(tree, name, read|search) }
 
 // Create returns the file that the process gets when it makes one in the root under the umask 022, if it may.
-func (p Process) Create(tree Tree) (Entry, bool) {
+func (p Process) Create(tree Tree, options MountOptions) (Entry, bool) {
 	if !p.can(tree, Root, write|search) {
 		return Entry{}, false
 	}
 	file := Entry{Kind: File, UID: p.UID, GID: p.GID, Mode: 0o644}
-	if root := tree[Root]; root.Mode.has(Setgid) {
+	if root := tree[Root]; root.Mode.has(Setgid) || options.InheritsGroup {
 		file.GID = root.GID
 	}
 	return file, true

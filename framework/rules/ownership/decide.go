@@ -55,6 +55,7 @@ type Volume struct {
 	RootSquash bool
 	// OnNFS is true if the node mounts the volume from an NFS server, by whichever plugin.
 	OnNFS bool
+	MountOptions
 
 	// The rest is for CSI alone.
 

@@ -70,7 +70,7 @@ func Mount(kubelet *version.Version, pod Pod, volume Volume, before Tree) Result
 	case None, Unknown:
 		result.AlreadyMounted = decision.Rule == LocalInUse && before[Root].GID != *pod.FSGroup
 	case Delegated:
-		if !volume.ReadOnly {
+		if !volume.ReadOnly && !volume.MountedReadOnly {
 			result.Tree = Walked(result.Tree, *pod.FSGroup)
 		}
 	case WalkUnlessRootMatches:
@@ -110,6 +110,10 @@ func (r *Result) walk(volume Volume, group int64) {
 		r.walkSquashed()
 		return
 	}
+	if volume.MountedReadOnly {
+		r.note(OptionReadOnly)
+		return
+	}
 	r.note(WalkAddsBits)
 	var special, symlink bool
 	for _, entry := range r.Tree {
@@ -144,9 +148,9 @@ func (r *Result) note(rule rules.Rule) {
 }
 
 // NewSubPath is the directory that the kubelet makes, after any walk, for a subPath that does not exist: see SubPath.
-func NewSubPath(root Entry) Entry {
+func NewSubPath(root Entry, options MountOptions) Entry {
 	directory := Entry{Kind: Directory, Mode: root.Mode}
-	if root.Mode.has(Setgid) {
+	if root.Mode.has(Setgid) || options.InheritsGroup {
 		directory.GID = root.GID
 	}
 	return directory

@@ -38,6 +38,9 @@ func VolumeOf(source *corev1.VolumeSource, pv *corev1.PersistentVolume, driver *
 	default:
 		volume.Plugin = pluginOf(pv.Spec.PersistentVolumeSource)
 	}
+	if pv != nil {
+		volume.MountOptions = ReadMountOptions(pv.Spec.MountOptions)
+	}
 	if driver != nil {
 		volume.Policy = ptr.Deref(driver.Spec.FSGroupPolicy, "")
 	}

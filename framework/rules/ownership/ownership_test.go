@@ -198,7 +198,7 @@ func TestATokensLinkFollowsItsOwnerFrom136(t *testing.T) {
 
 func TestNewSubPath(t *testing.T) {
 	for root, want := range map[Entry]string{dir(2000, 0o2777): "0:2000 2777", dir(1000, 0o755): "0:0 0755"} {
-		if got := NewSubPath(root).String(); got != want {
+		if got := NewSubPath(root, MountOptions{}).String(); got != want {
 			t.Errorf("root %s: got %s, want %s", root, got, want)
 		}
 	}
@@ -219,7 +219,7 @@ func TestAccess(t *testing.T) {
 		}
 	}
 	for root, want := range map[Entry]string{dir(2000, 0o2770): "1001:2000 0644", dir(2000, 0o770): "1001:1001 0644", dir(0, 0o755): ""} {
-		if created, ok := process.Create(Tree{Root: root}); ok != (want != "") || ok && created.String() != want {
+		if created, ok := process.Create(Tree{Root: root}, MountOptions{}); ok != (want != "") || ok && created.String() != want {
 			t.Errorf("create under %s: got %s, %t, want %q", root, created, ok, want)
 		}
 	}

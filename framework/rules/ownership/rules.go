@@ -68,6 +68,20 @@ var (
 		From(csiMounter+"supportsFSGroup", local+"SetUpAt", iscsiSetUp, fcSetUp))
 	ReadOnlyElsewhere = all.Add(rules.Current("read-only-elsewhere",
 		"readOnly on a volumeMount or on the PV does not stop the walk.").From(volumePkg + "csi/csi_plugin.go: NewMounter"))
+	OptionReadOnly = all.Add(rules.Current("option-read-only",
+		"With ro in a PV's mountOptions the kubelet still walks, ignores each refused chown, and starts the pod with nothing changed.").
+		From(local+"SetUpAt", volumeLinux+"changeFilePermission"))
+	OptionInheritsGroup = all.Add(rules.Documented("option-grpid",
+		"With grpid in a PV's mountOptions, ext4 and xfs give a new file the group of its directory, with no setgid and no walk.").
+		From("man7.org/linux/man-pages/man5/ext4.5.html", "man7.org/linux/man-pages/man5/xfs.5.html"))
+	NewDisk = all.Add(rules.Current("new-disk",
+		"A new ext4 or xfs volume is root's, with mode 0755. ext4 also holds lost+found, which is walked like any directory.").
+		From(local+"mountLocalBlockDevice", "e2fsprogs misc/mke2fs.c: create_lost_and_found"))
+	SubmountWritable = all.Add(rules.Documented("submount-writable",
+		"readOnly on a volumeMount leaves a file system that is mounted inside the volume writable.").From("KEP-3857"))
+	RecursiveReadOnly = all.Add(rules.Documented("recursive-read-only",
+		"With recursiveReadOnly Enabled, what is mounted inside the volume is read-only too. It needs Kubernetes 1.31, containerd 2.0 or CRI-O 1.30, and Linux 5.12.").
+		From("KEP-3857", "kubernetes pkg/kubelet/kubelet_pods.go: resolveRecursiveReadOnly").Since(1, 31))
 	MountGroup = all.Add(rules.Documented("csi-mount-group",
 		"A driver with VOLUME_MOUNT_GROUP is handed the group and applies it itself; fsGroupChangePolicy has no effect.").
 		From(csiMounter + "SetUpAt"))

@@ -82,6 +82,8 @@ type Prediction struct {
 	Addresses []string
 	ExitCode  int
 	Rule      rules.Rule
+	// SearchRule is the rule that chose the names, where one about IP families has taken its place as Rule.
+	SearchRule rules.Rule
 	// OverTCP is how many of the queries go over TCP.
 	OverTCP int
 	// Wait is how long the client waits for replies that never come. It is nil unless a nameserver is faulty and a rule says.
@@ -96,8 +98,10 @@ func Predict(lookup Lookup, world World) (Prediction, error) {
 	prediction, err := search(lookup, world)
 	if err == nil && len(prediction.Addresses) > mostOverUDP {
 		return afterTruncation(lookup, prediction)
+	} else if err != nil {
+		return Prediction{}, err
 	}
-	return prediction, err
+	return byFamily(lookup, world, prediction)
 }
 
 // search is the lookup where every query gets its whole reply.
@@ -175,6 +179,7 @@ func bindAndFollowUp(lookup Lookup, world World, types ...string) Prediction {
 	}
 	for _, recordType := range types {
 		prediction.Queries = append(prediction.Queries, world.ask(recordType, world.canonical(last.Name)))
+		prediction.Addresses = append(prediction.Addresses, world.records(last.Name, recordType)...)
 	}
 	return prediction
 }
@@ -242,8 +247,8 @@ func (p plan) walk(world World, types ...string) Prediction {
 			prediction.Queries = append(prediction.Queries, world.ask(recordType, name))
 		}
 		switch reply := world.ask(typeA, name).Reply; {
-		case reply == Answer:
-			prediction.Addresses, _ = world.addresses(name)
+		case len(world.records(name, types...)) > 0:
+			prediction.Addresses = world.records(name, types...)
 			if _, own := world.Addresses[world.canonical(name)]; !own {
 				prediction.Rule = wildcardCaptures
 			}

@@ -82,6 +82,16 @@ var (
 		"BusyBox nslookup reads only the first 511 bytes of the search line.").From(busyBoxTool+"parse_resolvconf").Since(1, 30))
 )
 
+// What the clients do with IPv6.
+var (
+	bothFamilies = all.Add(rules.Documented("both-families",
+		"A client that asks for A and AAAA gives the addresses of both families.").From(glibcSearch, goLookup+"goLookupIPCNAMEOrder", muslSearch))
+	digOnlyA = all.Add(rules.Documented("dig-only-a",
+		"dig asks only for A unless it is given a type, so it prints nothing for a name that has only IPv6, and exits 0.").From("BIND bin/dig/dig.rst: type"))
+	bindFollowsUp = all.Add(rules.Current("bind-follows-up",
+		"BIND's nslookup and host ask for AAAA once a name has proved to exist, so they find one that has only IPv6.").From("BIND bin/dig/nslookup.c: printmessage"))
+)
+
 // What the clients do when a reply is cut short, late or lost.
 var (
 	retryOverTCP = all.Add(rules.Documented("retry-over-tcp",

@@ -1,6 +1,9 @@
 package resolver
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Reply is how a server answers a query.
 type Reply string
@@ -22,7 +25,7 @@ func (r Reply) Code() string {
 	return string(r)
 }
 
-// World is what a pod's nameserver knows. It has IPv4 addresses only, and its names have no trailing dot.
+// World is what a pod's nameserver knows. Its names have no trailing dot.
 type World struct {
 	// Addresses holds the names that exist. One without addresses gives NODATA.
 	Addresses map[string][]string
@@ -57,13 +60,26 @@ func (w World) addresses(name string) ([]string, bool) {
 	return nil, false
 }
 
+// records are those of the name's addresses that queries of these types give.
+func (w World) records(name string, types ...string) []string {
+	addresses, _ := w.addresses(name)
+	return slices.DeleteFunc(slices.Clone(addresses), func(address string) bool { return !slices.Contains(types, typeOf(address)) })
+}
+
+func typeOf(address string) string {
+	if strings.Contains(address, ":") {
+		return typeAAAA
+	}
+	return typeA
+}
+
 func (w World) ask(recordType, name string) Query {
 	return Query{Type: recordType, Name: name, Reply: w.reply(recordType, w.canonical(name))}
 }
 
 func (w World) reply(recordType, name string) Reply {
-	if addresses, ok := w.addresses(name); ok {
-		if recordType == typeA && len(addresses) > 0 {
+	if _, exists := w.addresses(name); exists {
+		if len(w.records(name, recordType)) > 0 {
 			return Answer
 		}
 		return NoData

@@ -54,11 +54,16 @@ type machine struct {
 }
 
 // Host checks this machine and changes nothing on it. For the lab it looks for Podman and never calls it.
-func Host(ctx context.Context, needs Needs) []Check {
+func Host(ctx context.Context, needs Needs) []Check { return thisMachine().check(ctx, needs) }
+
+// HasNFSClient reports whether this machine's kernel seems able to mount NFS.
+func HasNFSClient() bool { return thisMachine().hasNFSClient() }
+
+func thisMachine() machine {
 	return machine{
 		os: runtime.GOOS, architecture: runtime.GOARCH, uid: os.Geteuid(), root: "/",
 		lookPath: exec.LookPath, detect: engine.Detect, space: spaceAt,
-	}.check(ctx, needs)
+	}
 }
 
 func (m machine) check(ctx context.Context, needs Needs) []Check {

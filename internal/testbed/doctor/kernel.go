@@ -7,17 +7,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-)
 
-// LeastInotifyInstances is the kernel's default, which a run is made to fit.
-const LeastInotifyInstances = 128
+	"github.com/podproof/podproof/framework/cluster"
+)
 
 // inotifyLimits are shared by all nodes. The advised values are kind's. The kernel sizes the watches
 // by memory, from 8192 up, and a run takes far fewer.
 var inotifyLimits = []struct {
 	name           string
 	least, advised int
-}{{"max_user_instances", LeastInotifyInstances, 512}, {"max_user_watches", 8192, 524288}}
+}{{"max_user_instances", cluster.UsualInotifyInstances, 512}, {"max_user_watches", 8192, 524288}}
 
 const kernelIsInVM = "not checked, because the nodes use the kernel of the engine's VM"
 

@@ -41,7 +41,9 @@ func StockNode(minor string) (string, error) {
 }
 
 // Unpublished lists the roles of pods whose images podproof builds itself.
-func Unpublished() []cluster.Role { return []cluster.Role{cluster.RoleHelper, cluster.RoleNFSServer} }
+func Unpublished() []cluster.Role {
+	return []cluster.Role{cluster.RoleHelper, cluster.RoleNFSServer, cluster.RoleCAres, cluster.RoleMkfs}
+}
 
 // ByHand returns the names that exported manifests use. A kept cluster knows each role's image by that name too.
 func ByHand() map[cluster.Role]string {

@@ -18,11 +18,18 @@ var configLimits = document.Limits{Bytes: 1 << 20, Depth: 50, Values: 100_000}
 
 // Config returns the profile of that name, or else the config in that file.
 func Config(source string) (*v1alpha4.Cluster, error) {
-	if source == kindconfigs.SingleNode || source == kindconfigs.MultiNode {
+	switch source {
+	case kindconfigs.SingleNode, kindconfigs.MultiNode:
 		return kindconfigs.Load(source)
+	case kindconfigs.DualStack, kindconfigs.IPv6:
+		config, err := kindconfigs.Load(source)
+		if err != nil {
+			return nil, err
+		}
+		return config, complete(config)
 	}
 	if _, err := os.Stat(source); err != nil {
-		return nil, fmt.Errorf("%w; name a file, %s or %s", err, kindconfigs.SingleNode, kindconfigs.MultiNode)
+		return nil, fmt.Errorf("%w; name a file, %s, %s, %s or %s", err, kindconfigs.SingleNode, kindconfigs.MultiNode, kindconfigs.DualStack, kindconfigs.IPv6)
 	}
 	documents, err := document.Read(source, strings.NewReader(""), configLimits)
 	if err != nil {

@@ -65,7 +65,7 @@ func (l *Lab) buildNodeRoot(ctx context.Context) (string, error) {
 // buildUserland makes the base of the pods' images, and from its BusyBox the shell image's only layer.
 func (l *Lab) buildUserland(ctx context.Context) (string, error) {
 	options := installed("nfs-ganesha", "nfs-ganesha-vfs", "netbase", "bind9-dnsutils", "bind9-host",
-		"nftables", "conntrack", "etcd-server", "busybox-static", "catatonit")
+		"nftables", "conntrack", "etcd-server", "busybox-static", "catatonit", "mount", "e2fsprogs", "libinih1")
 	passwd, group := embedded("shell/passwd"), embedded("shell/group")
 	return l.debian(ctx, "userland", []string{passwd, group}, options, func(dir, root string) (layers, error) {
 		unpack := exec.CommandContext(ctx, "tar", "-xf", root, "-C", dir, "--strip-components=3", "./usr/bin/busybox", "./usr/bin/catatonit")
@@ -90,10 +90,11 @@ func (l *Lab) buildUserland(ctx context.Context) (string, error) {
 	})
 }
 
-// buildClients makes the DNS clients that the userland lacks: nginx, and two that Alpine has and Debian has not.
-func (l *Lab) buildClients(ctx context.Context) (string, error) {
-	options := extracted("base-files", "musl-tools", "binutils", "libc6-dev", "libc-ares-dev", "nginx")
-	return l.debian(ctx, "dns-clients", []string{embedded("getent.c"), embedded("ahost.c")}, options, func(_, root string) (layers, error) {
+// buildExtras makes the programs that the userland lacks: two whose packages would bring much else along,
+// and two DNS clients that Alpine has and Debian has not.
+func (l *Lab) buildExtras(ctx context.Context) (string, error) {
+	options := extracted("base-files", "musl-tools", "binutils", "libc6-dev", "libc-ares-dev", "nginx", "xfsprogs")
+	return l.debian(ctx, "extras", []string{embedded("getent.c"), embedded("ahost.c")}, options, func(_, root string) (layers, error) {
 		compile := func(name string, flags ...string) error {
 			gcc := exec.CommandContext(ctx, "chroot", append([]string{root, "/usr/bin/x86_64-linux-gnu-gcc", "-O2", "-o", name, "-xc", "-"}, flags...)...)
 			gcc.Env, gcc.Stdin = []string{"PATH=/usr/bin", "TMPDIR=/"}, strings.NewReader(embedded(name+".c"))
@@ -103,6 +104,7 @@ func (l *Lab) buildClients(ctx context.Context) (string, error) {
 			"musl":   {program("/usr/bin/getent", root, "getent"), program("/lib/ld-musl-x86_64.so.1", root, "usr/lib/x86_64-linux-musl/libc.so")},
 			"c-ares": {program("/usr/bin/ahost", root, "ahost")},
 			"nginx":  {program("/usr/sbin/nginx", root, "usr/sbin/nginx")},
+			"xfs":    {program("/usr/sbin/mkfs.xfs", root, "usr/sbin/mkfs.xfs")},
 		}, errors.Join(compile("getent", "-specs", "/usr/lib/x86_64-linux-musl/musl-gcc.specs"), compile("ahost", "-l:libcares.a"))
 	})
 }

@@ -63,6 +63,10 @@ func qemuArguments(machine Machine, join Join, logDir string, cpu hostCPU) []str
 		"console=ttyS0 quiet panic=-1 net.ifnames=0 systemd.wants=join.service",
 		// Emulation makes the mitigations costly, and the kernel would otherwise pick the slow hpet.
 		"mitigations=off tsc=reliable clocksource=tsc apparmor=0 selinux=0 audit=0 init_on_alloc=0 nokaslr",
+		// So it does every switch of thread, which Go's short sleeps, idle threads and collections cause by the thousand.
+		"highres=off preempt=none systemd.setenv=GOMAXPROCS=1 systemd.setenv=GOGC=400 systemd.setenv=GODEBUG=asyncpreemptoff=1",
+		// These spare it work that a machine which is thrown away has no use for.
+		"norandmaps randomize_kstack_offset=off hardened_usercopy=off lsm=capability psi=0 nowatchdog transparent_hugepage=never cgroup_favordynmods=1",
 		// The guest reads the host's counter. Left to measure its rate on a busy host, it has run 20 times too fast.
 		"no_timer_check tsc_early_khz=" + strconv.Itoa(cpu.counterKHz),
 		// The kernel patches its own code as it boots, by way of a breakpoint. With two threads, QEMU 7.2 can go on running

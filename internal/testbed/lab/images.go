@@ -38,9 +38,10 @@ func (l *Lab) Images() (images.Set, map[cluster.Role]string, error) {
 	set := images.Set{}
 	for role, recipe := range map[cluster.Role]recipe{
 		cluster.RoleShell:       {version: "busybox:" + debianVersion, layers: []string{shell}},
-		cluster.RoleMusl:        {version: "musl:" + debianVersion, layers: []string{shell, layerIn(l.clients, "musl")}},
-		cluster.RoleCAres:       {version: "c-ares:" + debianVersion, layers: []string{debian, layerIn(l.clients, "c-ares")}},
-		cluster.RoleNginx:       {version: "nginx:" + debianVersion, layers: []string{debian, layerIn(l.clients, "nginx")}},
+		cluster.RoleMusl:        {version: "musl:" + debianVersion, layers: []string{shell, layerIn(l.extras, "musl")}},
+		cluster.RoleCAres:       {version: "c-ares:" + debianVersion, layers: []string{debian, layerIn(l.extras, "c-ares")}},
+		cluster.RoleNginx:       {version: "nginx:" + debianVersion, layers: []string{debian, layerIn(l.extras, "nginx")}},
+		cluster.RoleMkfs:        {version: "mkfs:" + debianVersion, layers: []string{debian, layerIn(l.extras, "xfs")}},
 		cluster.RoleGlibc:       {version: "glibc:" + debianVersion, layers: []string{debian}},
 		cluster.RoleBIND:        {version: "bind9-dnsutils:" + debianVersion, layers: []string{debian}},
 		cluster.RoleNFSServer:   {version: "nfs-ganesha:" + debianVersion, layers: []string{debian}},

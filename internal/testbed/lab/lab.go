@@ -27,7 +27,7 @@ type Lab struct {
 	store   cache.Store
 	release Kubernetes
 	// Each of these is a cache entry's folder.
-	nodeRoot, userland, clients, kubernetes, etcd, tools, runc, coreDNS string
+	nodeRoot, userland, extras, kubernetes, etcd, tools, runc, coreDNS string
 	// coreDNSVersion is the one that this Kubernetes' kubeadm installs.
 	coreDNSVersion string
 }
@@ -39,7 +39,7 @@ func Build(ctx context.Context, cacheDir string, release Kubernetes, progress fu
 	for dir, build := range map[*string]func(context.Context) (string, error){
 		&lab.nodeRoot: lab.buildNodeRoot,
 		&lab.userland: lab.buildUserland,
-		&lab.clients:  lab.buildClients,
+		&lab.extras:   lab.buildExtras,
 		&lab.etcd:     lab.buildEtcd,
 		&lab.tools:    lab.buildTools,
 		&lab.runc:     lab.fetchRunc,

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +23,8 @@ func Check(config *v1alpha4.Cluster) error {
 	switch {
 	case len(controlPlanes) > 1:
 		return errors.New("the lab has no load balancer, so it takes one control plane")
-	case network.IPFamily != "" && network.IPFamily != v1alpha4.IPv4Family, network.PodSubnet != "" && network.PodSubnet != "10.244.0.0/16":
-		return errors.New("the lab's pod network is 10.244.0.0/16; remove ipFamily and podSubnet")
+	case network.PodSubnet != "" && network.PodSubnet != "10.244.0.0/16":
+		return errors.New("the lab's pod network is kind's default one; remove podSubnet")
 	case network.KubeProxyMode != "" && network.KubeProxyMode != v1alpha4.NFTablesProxyMode:
 		return errors.New("the lab runs kube-proxy in nftables mode; remove kubeProxyMode")
 	}
@@ -32,7 +33,7 @@ func Check(config *v1alpha4.Cluster) error {
 
 // Adapt readies the sandbox for a new cluster, and changes a stock kind config into the lab's.
 func (l *Lab) Adapt(ctx context.Context, sandbox *Sandbox, config *v1alpha4.Cluster) error {
-	if err := sandbox.ensureNetwork(ctx); err != nil {
+	if err := sandbox.createNetwork(ctx, familyOf(config) != v1alpha4.IPv4Family); err != nil {
 		return err
 	}
 	archives, err := l.systemArchives(ctx)
@@ -40,6 +41,10 @@ func (l *Lab) Adapt(ctx context.Context, sandbox *Sandbox, config *v1alpha4.Clus
 		return err
 	}
 	return patch(config, l.release, archives, sandbox.dir)
+}
+
+func familyOf(config *v1alpha4.Cluster) v1alpha4.ClusterIPFamily {
+	return cmp.Or(config.Networking.IPFamily, v1alpha4.IPv4Family)
 }
 
 func patch(config *v1alpha4.Cluster, release Kubernetes, archives, stateDir string) error {
@@ -51,6 +56,11 @@ func patch(config *v1alpha4.Cluster, release Kubernetes, archives, stateDir stri
 		}
 		mounts = append(mounts, v1alpha4.Mount{HostPath: dir, ContainerPath: onNode})
 	}
+	if err := os.WriteFile(filepath.Join(stateDir, "hosts", ".ip-family"), []byte(familyOf(config)), 0o644); err != nil {
+		return fmt.Errorf("tell the lab's nodes their IP family: %w", err)
+	}
+	// Podman forwards no port from ::1, which kind would choose for IPv6.
+	config.Networking.APIServerAddress = "127.0.0.1"
 	config.Networking.DisableDefaultCNI = true
 	config.Networking.KubeProxyMode = v1alpha4.NFTablesProxyMode
 	if !release.atLeast("1.31") {

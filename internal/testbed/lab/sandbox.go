@@ -30,6 +30,8 @@ const (
 	// Containers get the low addresses. The nth emulated worker takes its control plane's plus n times emulatedOffset.
 	containerRange = "10.231.0.0/26"
 	emulatedOffset = 64
+	// Only a cluster with IPv6 gets these.
+	subnet6, containerRange6 = "fd00:10:231::/64", "fd00:10:231::/122"
 
 	// The syscall package has no name for RLIMIT_NPROC.
 	rlimitNproc = 6
@@ -93,17 +95,13 @@ func (s *Sandbox) ip(ctx context.Context, args ...string) error {
 	return process.Run(exec.CommandContext(ctx, "ip", append([]string{"-netns", s.name}, args...)...))
 }
 
-// ensureNetwork makes kind's network without a name server: Podman keeps one for the whole host, not for each namespace.
-func (s *Sandbox) ensureNetwork(ctx context.Context) error {
-	exists := func() bool {
-		_, err := s.Engine.Output(ctx, nil, "network", "exists", networkName)
-		return err == nil
+// createNetwork makes kind's network without a name server: Podman keeps one for the whole host, not for each namespace.
+func (s *Sandbox) createNetwork(ctx context.Context, withIPv6 bool) error {
+	args := []string{"network", "create", "--disable-dns", "--subnet", subnet, "--ip-range", containerRange}
+	if withIPv6 {
+		args = append(args, "--subnet", subnet6, "--ip-range", containerRange6)
 	}
-	if exists() {
-		return nil
-	}
-	_, err := s.Engine.Output(ctx, nil, "network", "create", "--disable-dns", "--subnet", subnet, "--ip-range", containerRange, networkName)
-	if err != nil && !exists() { // Another run may have been faster.
+	if _, err := s.Engine.Output(ctx, nil, append(args, networkName)...); err != nil {
 		return fmt.Errorf("create the lab's network: %w", err)
 	}
 	return nil
@@ -120,13 +118,13 @@ func (s *Sandbox) wrapPodman(home string) error {
 	bin := filepath.Dir(s.Podman())
 	containers, storage := filepath.Join(s.dir, "containers.conf"), filepath.Join(s.dir, "storage.conf")
 	// kind mounts /lib/modules, and Podman, unlike Docker, does not create a source that is missing.
-	for _, dir := range []string{bin, filepath.Join(home, "networks"), "/lib/modules"} {
+	for _, dir := range []string{bin, filepath.Join(s.dir, "networks"), "/lib/modules"} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
 	}
 	for path, content := range map[string]string{
-		containers: fmt.Sprintf(embedded("containers.conf"), limits, run+"/libpod", filepath.Join(home, "networks")),
+		containers: fmt.Sprintf(embedded("containers.conf"), limits, run+"/libpod", filepath.Join(s.dir, "networks")),
 		storage:    fmt.Sprintf("[storage]\ndriver = \"overlay\"\ngraphroot = %q\nrunroot = %q\n", filepath.Join(home, "storage"), run+"/storage"),
 		s.Podman(): fmt.Sprintf("#!/bin/sh\nCONTAINERS_CONF=%s CONTAINERS_STORAGE_CONF=%s exec nsenter --net=%s %s \"$@\"\n",
 			shellescape.Quote(containers), shellescape.Quote(storage), shellescape.Quote(s.namespace()), shellescape.Quote(podman)),
