@@ -49,7 +49,7 @@ func TestBadInputExitsWith2AndCreatesNothing(t *testing.T) {
 		"give one of them":                             {"run", "--k8s", "1.31", "--k8s-binaries", "bin"},
 		"needs --images local":                         {"run", "--images", "registry", "--k8s-binaries", "bin"},
 		"name a file in place of -":                    {"run", "--k8s", "1.31,1.32", "--driver", "-"},
-		"name a file, single-node, multi":            {"run", "--kind-config", "two-nodes"},
+		"name a file, single-node, multi":              {"run", "--kind-config", "two-nodes"},
 		"--kind-config: ":                              {"run", "--kind-config", earlier, "--dry-run"},
 		"needs --baseline":                             {"run", "--timing-threshold", "2"},
 		"--baseline: ":                                 {"run", "--baseline", earlier},
