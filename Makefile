@@ -24,16 +24,15 @@ run: setup
 test: build
 	@hack/bootstrap.sh --emulated-node=off
 	go test ./...
-	bin/podproof run --emulated-node=off --label-filter '!nfs' --files 1000,10000
+	bin/podproof run --emulated-node=off --kind-config dual-stack --label-filter '!nfs' --files 1000,10000
 	bin/podproof run --strict --suite platform
 	PODPROOF_LIVE=1 go test -count=1 -timeout 30m -run Live ./cmd/podproof
 	PODPROOF_LIVE=1 go test -count=1 -timeout 30m -run Live ./internal/runner
 	PODPROOF_LIVE=1 go test -count=1 -timeout 30m -run Live ./suites -ginkgo.label-filter='claims && !nfs && !timed' -ginkgo.focus=fsgroup/
 
-# A second emulated worker would add minutes to CI, so the case that needs one is left to `make run`.
 test-nfs: build
 	@hack/bootstrap.sh
-	bin/podproof run --strict --label-filter 'nfs && !multi-node' --files 1000 --ladder-nfs-budget 10m
+	bin/podproof run --strict --label-filter nfs --files 1000 --ladder-nfs-budget 10m
 
 # These three need the lab. The first counts what is left on the machine, so no other run may be active.
 test-faults: setup

@@ -85,11 +85,21 @@ func TestTheManualShowsWhatExplainPrints(t *testing.T) {
 		code, _, stderr := podproof(t, suites.All, "show", check.Case)
 		g.Expect(code).To(gomega.Equal(0), stderr)
 	}
-	for _, what := range []string{"deploy/web", "-A --if-policy nfs.csi.k8s.io=None"} {
+	code, stdout, stderr := podproof(t, suites.All, "explain", "-f", "shop.yaml", "deploy/web")
+	g.Expect(code).To(gomega.Equal(0), stderr)
+	first, _, _ := strings.Cut(stdout, "\n\n")
+	g.Expect(string(manual)).To(gomega.ContainSubstring("```text\n" + first + "\n```"))
+}
+
+func TestWhatExplainPrintsOfTheSample(t *testing.T) {
+	g := gomega.NewWithT(t)
+	t.Chdir(filepath.Dir(shopFile))
+	for what, file := range map[string]string{"deploy/web": "shop-web.txt", "-A --if-policy nfs.csi.k8s.io=None": "shop-if-policy.txt"} {
+		want, err := os.ReadFile(file)
+		g.Expect(err).NotTo(gomega.HaveOccurred())
 		code, stdout, stderr := podproof(t, suites.All, append([]string{"explain", "-f", "shop.yaml"}, strings.Fields(what)...)...)
 		g.Expect(code).To(gomega.Equal(0), stderr)
-		shown, _, _ := strings.Cut(stdout, "another way.")
-		g.Expect(string(manual)).To(gomega.ContainSubstring(shown))
+		g.Expect(stdout).To(gomega.HavePrefix(string(want)))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,7 +57,8 @@ func TestTheManualNamesOnlyWhatExists(t *testing.T) {
 	g, checked := gomega.NewWithT(t), 0
 	top, _ := filepath.Glob("../../*.md")
 	pages, _ := filepath.Glob("../../docs/*.md")
-	for _, page := range append(top, pages...) {
+	records, _ := filepath.Glob("../../results/*/README.md")
+	for _, page := range slices.Concat(top, pages, records, []string{"../../internal/helper/labdriver/README.md"}) {
 		text, err := os.ReadFile(page)
 		g.Expect(err).NotTo(gomega.HaveOccurred())
 		for _, code := range codeInMarkdown.FindAllString(string(text), -1) {
@@ -81,7 +83,7 @@ func TestTheManualNamesOnlyWhatExists(t *testing.T) {
 
 func TestTheManualsDriverFilesAreAccepted(t *testing.T) {
 	g, file := gomega.NewWithT(t), filepath.Join(t.TempDir(), "driver.yaml")
-	page, err := os.ReadFile("../../docs/driver-file.md")
+	page, err := os.ReadFile("../../docs/vendors.md")
 	examples := strings.Split(string(page), "```yaml\n")[1:]
 	g.Expect(examples, err).NotTo(gomega.BeEmpty())
 	for _, example := range examples {

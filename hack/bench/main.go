@@ -1,4 +1,4 @@
-// Command bench measures the suite's own speed, on one cluster in one run. docs/performance.md has the method.
+// Command bench measures the suite's own speed, on one cluster in one run. docs/verified.md has the method.
 package main
 
 import (

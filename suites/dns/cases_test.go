@@ -2,7 +2,6 @@ package dns
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"regexp"
 	"slices"
@@ -144,13 +143,9 @@ func TestSuffixesAreValidAndExactlyAsLongAsAsked(t *testing.T) {
 }
 
 func TestDocsNameRealCases(t *testing.T) {
-	var docs []byte
-	for _, name := range []string{"dns.md", "dns-cases.md"} {
-		page, err := fs.ReadFile(os.DirFS("../../docs"), name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		docs = append(docs, page...)
+	docs, err := os.ReadFile("../../docs/dns.md")
+	if err != nil {
+		t.Fatal(err)
 	}
 	for _, id := range regexp.MustCompile("`(dns/[a-z0-9/-]+)`").FindAllStringSubmatch(string(docs), -1) {
 		if !slices.ContainsFunc(allCases(), func(c testCase) bool { return c.ID == id[1] }) {

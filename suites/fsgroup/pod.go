@@ -15,6 +15,8 @@ const rootContainer, ownerContainer, userContainer = "root", "owner", "user"
 func (b *batch) newPod() *corev1.Pod {
 	p := cluster.IdlePod(b.namespace, b.newName(either(b.step.Pod == nil, "seed", "pod")), b.node, b.image)
 	p.Labels = map[string]string{contentLabel: firstContent}
+	// No case uses the network, and an emulated node takes seconds to give a pod its own.
+	p.Spec.HostNetwork = b.node.Emulated && b.Cluster.Owned() && !b.trials[0].restricted && !b.step.Pod.inUserNamespace()
 	var mounts []corev1.VolumeMount
 	for _, t := range b.trials {
 		m := t.Steps[b.at].Mount

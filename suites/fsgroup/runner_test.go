@@ -146,15 +146,11 @@ func TestEvenly(t *testing.T) {
 }
 
 func TestDocsNameOnlyCasesThatExist(t *testing.T) {
-	var docs string
-	for _, page := range []string{"fsgroup.md", "fsgroup-upstream.md"} {
-		text, err := os.ReadFile("../../docs/" + page)
-		if err != nil {
-			t.Fatal(err)
-		}
-		docs += string(text)
+	docs, err := os.ReadFile("../../docs/fsgroup.md")
+	if err != nil {
+		t.Fatal(err)
 	}
-	named := regexp.MustCompile("`fsgroup/([^`*]+)`").FindAllStringSubmatch(docs, -1)
+	named := regexp.MustCompile("`fsgroup/([^`*]+)`").FindAllStringSubmatch(string(docs), -1)
 	if len(named) < 36 {
 		t.Errorf("the docs name only %d cases", len(named))
 	}

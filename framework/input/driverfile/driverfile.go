@@ -1,5 +1,5 @@
 // Package driverfile reads what a vendor says of a driver: podproof's own keys, and the test-driver files of
-// Kubernetes' external storage e2e. docs/driver-file.md describes the format.
+// Kubernetes' external storage e2e. docs/vendors.md describes the format.
 package driverfile
 
 import (
