@@ -1,4 +1,4 @@
-// Package results holds the reference runs, which every later version must still read whole.
+// Package results holds recorded runs. Every later version must read those in testdata/released whole.
 package results
 
 import (
@@ -15,7 +15,7 @@ import (
 
 func storedRuns(t *testing.T) (paths []string) {
 	t.Helper()
-	for _, folder := range []string{"reference", "rehearsal", "csi-driver-nfs", "drivers"} {
+	for _, folder := range []string{"reference", "rehearsal", "csi-driver-nfs", "drivers", "testdata/released"} {
 		found, err := filepath.Glob(folder + "/*/results.json")
 		if err != nil || len(found) == 0 {
 			t.Fatalf("found no run in %s (%v)", folder, err)

@@ -22,6 +22,7 @@ var exported = []string{
 	"fsgroup/claim/builtin-volumes/empty-dir", "fsgroup/content/projected/update", "fsgroup/volume/host-path-class",
 	"fsgroup/field/local-in-use", "fsgroup/second-mount/on-root-mismatch/tampered", "fsgroup/policy-change/file-to-none",
 	"fsgroup/volume/csi-inline/no-fs-group", "fsgroup/policy/no-csi-driver/fs-type/rwo", "fsgroup/walk/name-shell",
+	"fsgroup/block/ext4/new", "fsgroup/image-volume/read-only-submount",
 	"dns/claim/search-order/glibc", "dns/claim/nslookup/svc-ns", "dns/ndots-5/http/other-namespace", "dns/config/merge", "dns/api/four-nameservers",
 }
 

@@ -27,7 +27,7 @@ import (
 
 const (
 	shopFile      = "testdata/explain/shop.yaml"
-	measuredWalks = "../../results/reference/1.34/results.json"
+	measuredWalks = "../../results/testdata/released/1.34/results.json"
 )
 
 // kubeconfigFor writes a kubeconfig whose namespace is shop.

@@ -109,5 +109,6 @@ func TestImagesListsWhatToMirror(t *testing.T) {
 	g.Expect(rows).To(gomega.ContainElement(testbed.ListedImage{Role: "shell", Reference: "mirror.example:5000/team/library/busybox:1.37.0", Source: "docker.io/library/busybox:1.37.0"}))
 	g.Expect(rows).To(gomega.ContainElement(gomega.HaveField("Reference", gomega.HavePrefix("mirror.example:5000/team/kindest/node:"))))
 	g.Expect(rows).To(gomega.HaveEach(gomega.Or(gomega.HaveField("Reference", gomega.HavePrefix("mirror.example:5000/")),
-		gomega.BeElementOf(testbed.ListedImage{Role: "nfs-server"}, testbed.ListedImage{Role: "c-ares"}, testbed.ListedImage{Role: "bastion"}))))
+		gomega.BeElementOf(testbed.ListedImage{Role: "nfs-server"}, testbed.ListedImage{Role: "c-ares"},
+			testbed.ListedImage{Role: "mkfs"}, testbed.ListedImage{Role: "bastion"}))))
 }

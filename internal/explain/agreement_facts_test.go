@@ -22,17 +22,20 @@ type observation struct {
 	// group and readOnly are the pod's settings.
 	group    *int64
 	readOnly bool
+	// prepared is true if an init container has had the volume before the look.
+	prepared bool
 }
 
-// traceless reports a case whose walk leaves no trace on the root, for a cause that no object shows.
+// traceless reports a case whose walk leaves no trace on the root, because the changes were refused or cut short.
 func traceless(record *results.Case) bool {
-	return record.Rule == ownership.SquashSilent.Name || record.Rule == ownership.LocalCutShort.Name
+	return slices.Contains([]string{ownership.SquashSilent.Name, ownership.LocalCutShort.Name, ownership.OptionReadOnly.Name}, record.Rule)
 }
 
 func observationOf(record *results.Case, start recipe.Start) observation {
 	look, _ := facts.SplitKey(start.Facts)
 	o := observation{Volume: facts.Volumes(record.Observed)[look], traceless: traceless(record), group: start.Pod.Spec.SecurityContext.FSGroup}
 	o.readOnly = slices.ContainsFunc(start.Pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ReadOnly })
+	o.prepared = len(start.Pod.Spec.InitContainers) > 0
 	return o
 }
 
@@ -62,6 +65,9 @@ func (o observation) contradicts(v explain.Volume) string {
 		onlyContents := o.Change != nil && o.Change.HadContents && o.Change.Root == facts.Untouched
 		return cmp.Or(unwalked(o.Tree, v.Modes), unless(!onlyContents || undone, "a matching root was walked"))
 	case ownership.None:
+		if o.prepared && o.group != nil {
+			return unless(unwalked(o.Tree, &explain.Modes{Group: o.group}) != "", "every entry has the group")
+		}
 		if o.Change == nil {
 			return unless(!o.rootHas(o.group), "the root has the group")
 		}

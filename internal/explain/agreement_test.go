@@ -41,13 +41,14 @@ func TestPredictionsAgreeWithEveryRecordedObservation(t *testing.T) {
 			observations := 0
 			for _, run := range recorded {
 				at := slices.IndexFunc(run.Cases, func(c results.Case) bool { return c.ID == info.ID && len(c.Observed) > 0 })
-				if at >= 0 {
+				// A pod that the runtime refuses has seen no volume.
+				if at >= 0 && run.Cases[at].Rule != ownership.UserNamespaceNoNFS.Name {
 					observations++
 					agree(t, written.Starts, &run.Cases[at], version.MustParseGeneric(run.Environment.Kubernetes))
 				}
 			}
 			if observations == 0 {
-				t.Skip("no reference run holds this case yet")
+				t.Skip("no reference run has seen this case's volume")
 			}
 			held++
 		})

@@ -74,7 +74,7 @@ func TestExtrapolatingTakesThreeRungs(t *testing.T) {
 	g := gomega.NewWithT(t)
 	// ladder is a reference run, cut down in memory to the rungs of up to that many files.
 	ladder := func(most int) []results.WalkCost {
-		measured, err := runs.Read("../../results/reference/1.34/results.json")
+		measured, err := runs.Read("../../results/testdata/released/1.34/results.json")
 		g.Expect(err).NotTo(gomega.HaveOccurred())
 		measured[0].Timings = slices.DeleteFunc(measured[0].Timings, func(t results.Timing) bool { return t.Files > most })
 		return report.WalkCosts(measured...)

@@ -16,14 +16,14 @@ import (
 	"github.com/podproof/podproof/internal/report/runs"
 )
 
-var readReference = sync.OnceValues(func() ([]*results.Run, error) {
-	return runs.Read(lists.Map([]string{"1.29", "1.30", "1.31", "1.32", "1.33", "1.34", "1.37"}, func(minor string) string { return referenceDir + "/" + minor })...)
+var readReleased = sync.OnceValues(func() ([]*results.Run, error) {
+	return runs.Read(releasedDir)
 })
 
-// stored copies the reference run of a version, deeply enough for its cases to be replaced.
+// stored copies the released run of a version, deeply enough for its cases to be replaced.
 func stored(t testing.TB, minor string) *results.Run {
 	t.Helper()
-	all, err := readReference()
+	all, err := readReleased()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -75,7 +75,6 @@ func answersText(all ...*results.Run) string {
 	return strings.Join(screen{}.sections(newMatrix(all).Answers()...), "\n")
 }
 
-// The reference runs were stored by the first release.
 func TestTheMatricesSayWhatHappened(t *testing.T) {
 	requireLines(t, answersText(stored(t, "1.34")),
 		"volume root before file before write before root after file after write after",

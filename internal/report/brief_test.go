@@ -31,10 +31,13 @@ func TestTheReportOfARunFitsItsScreen(t *testing.T) {
 	for i, c := range runs.CasesOf(vendor) {
 		c.Labels, c.Reason = []string{results.LabelClass}, fmt.Sprint(i)
 	}
+	reference, err := runs.Read(referenceDir)
+	gomega.NewWithT(t).Expect(err).NotTo(gomega.HaveOccurred())
 	for name, test := range map[string]struct {
 		runs     []*results.Run
 		matrices int
 	}{
+		"the reference runs": {reference, 5},
 		"passing": {[]*results.Run{stored(t, "1.34")}, 5}, "failing": {[]*results.Run{failingRun(t)}, 5}, "nine versions": {nineVersions(t), 5},
 		"all failing": {lists.Map(nineVersions(t), allWrong), 0}, "a failing driver": {[]*results.Run{vendor}, 0},
 		"hostile": {[]*results.Run{hostileRun(long), hostileRun("b"), mixedRun()}, 0},

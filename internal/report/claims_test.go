@@ -11,7 +11,8 @@ import (
 	"github.com/podproof/podproof/internal/report/runs"
 )
 
-const referenceDir = "../../results/reference"
+// releasedDir holds runs that the first release stored. They stay as they are when the reference runs are recorded again.
+const referenceDir, releasedDir = "../../results/reference", "../../results/testdata/released"
 
 func referenceRun(t testing.TB) *results.Run { return stored(t, "1.34") }
 

@@ -14,7 +14,7 @@ import (
 )
 
 func TestABaselineRaisesTheStatusAndNeverLowersIt(t *testing.T) {
-	const reference = "../../results/reference/1.34"
+	const reference = "../../results/testdata/released/1.34"
 	changed := func(r *results.Run) { r.Cases[0].Observed = results.Facts{"root": "0:0 0700"} }
 	for name, test := range map[string]struct {
 		edit      func(*results.Run)

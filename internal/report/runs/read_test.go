@@ -133,7 +133,7 @@ func FuzzDecode(f *testing.F) {
 
 func TestThePoolLosesNothingOfARealRun(t *testing.T) {
 	g := gomega.NewWithT(t)
-	text, err := os.ReadFile("../../../results/reference/1.34/results.json")
+	text, err := os.ReadFile("../../../results/testdata/released/1.34/results.json")
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	want := &results.Run{}
 	g.Expect(json.Unmarshal(text, want)).To(gomega.Succeed())
