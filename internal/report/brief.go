@@ -67,7 +67,7 @@ func (m *matrix) brief(colour, everyCase bool) []string {
 		}
 	}
 	for _, part := range m.Skipped() {
-		lists = append(lists, take(part.Title, clipped(s.sections(part), min(max(room, 4), mostListLines)))...)
+		lists = append(lists, take(part.Title, s.firstReasons(part, min(max(room, 4), mostListLines)))...)
 	}
 
 	asked := []section{{Findings: m.claimsInFull()}, {Findings: m.customCases()}}
@@ -76,6 +76,16 @@ func (m *matrix) brief(colour, everyCase bool) []string {
 	}
 	return slices.Concat(head, screen{colour: colour}.sections(asked...), slices.Concat(tables...), lists, failures,
 		gap, nonEmpty(phrase("No room here for: %s.", list(", ", omitted...))), tail)
+}
+
+// firstReasons draws as many findings as fit whole, so that no id comes to stand under another's reason.
+func (s screen) firstReasons(part section, most int) []string {
+	all, lines := part.Findings, s.sections(part)
+	for shown := min(len(all)-1, most); shown > 0 && len(lines) > most; shown-- {
+		part.Findings = all[:shown]
+		lines = append(s.sections(part), "  ("+countOf(len(all)-shown, "more reason")+")")
+	}
+	return clipped(lines, most)
 }
 
 // clipped takes lines out of the middle, since a conclusion comes last.

@@ -83,3 +83,12 @@ func TestATableThatIsTooWideGoesOnBelow(t *testing.T) {
 	s := section{Labels: 1, Header: []string{"name", "one", "two", "three"}, Rows: [][]cell{cells("a", "1", "2", "3")}}
 	gomega.NewWithT(t).Expect(screen{width: 16}.table(s)).To(gomega.HaveExactElements("  name  one  two", "  a     1    2", "  name  three", "  a     3"))
 }
+
+func TestAListThatIsCutKeepsEachReasonWithItsCases(t *testing.T) {
+	part := section{Title: "Not run"}
+	for _, name := range []string{"a", "b", "c", "d", "e"} {
+		part.Findings = append(part.Findings, finding{Title: "reason " + name, Body: "case " + name})
+	}
+	gomega.NewWithT(t).Expect(screen{}.firstReasons(part, 8)).To(gomega.HaveExactElements(
+		"", "Not run", "  reason a", "    case a", "  reason b", "    case b", "  (3 more reasons)"))
+}
