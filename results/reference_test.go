@@ -15,7 +15,7 @@ import (
 
 func storedRuns(t *testing.T) (paths []string) {
 	t.Helper()
-	for _, folder := range []string{"reference", "rehearsal", "csi-driver-nfs", "drivers", "testdata/released"} {
+	for _, folder := range []string{"reference", "release-candidate", "rehearsal", "csi-driver-nfs", "drivers", "testdata/released"} {
 		found, err := filepath.Glob(folder + "/*/results.json")
 		if err != nil || len(found) == 0 {
 			t.Fatalf("found no run in %s (%v)", folder, err)

@@ -38,7 +38,7 @@ func TestTheReportOfARunFitsItsScreen(t *testing.T) {
 		matrices int
 	}{
 		"the reference runs": {reference, 5},
-		"passing": {[]*results.Run{stored(t, "1.34")}, 5}, "failing": {[]*results.Run{failingRun(t)}, 5}, "nine versions": {nineVersions(t), 5},
+		"passing":            {[]*results.Run{stored(t, "1.34")}, 5}, "failing": {[]*results.Run{failingRun(t)}, 5}, "nine versions": {nineVersions(t), 5},
 		"all failing": {lists.Map(nineVersions(t), allWrong), 0}, "a failing driver": {[]*results.Run{vendor}, 0},
 		"hostile": {[]*results.Run{hostileRun(long), hostileRun("b"), mixedRun()}, 0},
 	} {

@@ -253,6 +253,9 @@ func (p plan) walk(world World, types ...string) Prediction {
 				prediction.Rule = wildcardCaptures
 			}
 			return prediction
+		case len(world.records(name, typeAAAA)) > 0:
+			// The name is found, and the client has not asked for its family.
+			return prediction
 		case reply == NXDomain || i == len(p.names)-1:
 		case slices.Contains(p.goesOnAfter, reply):
 			prediction.Rule = searchGoesOn
