@@ -20,15 +20,15 @@ type stage int
 
 const (
 	stagePlain stage = iota
-	stageNFS
 	stageDisruptive
+	stageNFS
 	stageTimedNFS
 	stageTimed
 	stageCount
 )
 
 func (s stage) String() string {
-	return [...]string{"", " on NFS", ", disruptive", ", timed on NFS", ", timed"}[s]
+	return [...]string{"", ", disruptive", " on NFS", ", timed on NFS", ", timed"}[s]
 }
 
 func stageOf(info cases.Info) stage {
@@ -71,6 +71,10 @@ func NewExecution(plan *Plan) *Execution {
 // It calls quiesce before the last stage, so that nothing left from NFS disturbs the native timings.
 func (e *Execution) Run(ctx context.Context, env cases.Env, quiesce func(context.Context) error) {
 	for stage := range stageCount {
+		if clients := e.plan.earlyNFSClients(); stage == stageDisruptive && clients > 0 && ctx.Err() == nil {
+			// They may have to boot, and this stage leaves the processors idle. A case that needs them meets the error again.
+			go func() { _, _ = env.Cluster.NFSNodes(ctx, clients) }()
+		}
 		for _, batch := range e.batches(stage) {
 			if ctx.Err() != nil {
 				break

@@ -3,6 +3,7 @@ package suites
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/onsi/gomega"
@@ -11,9 +12,10 @@ import (
 	"github.com/podproof/podproof/framework/cluster"
 	"github.com/podproof/podproof/framework/results"
 	"github.com/podproof/podproof/framework/storage"
+	"github.com/podproof/podproof/suites/scale"
 )
 
-var offline = cluster.Offline(cluster.Options{Owned: true})
+var offline = cluster.Offline(cluster.Options{Owned: true}, cluster.Node{Name: "node"})
 
 func seeing(id, value string) cases.Outcome {
 	return cases.Outcome{ID: id, Expected: results.Facts{"root": "0:2000"}, Observed: results.Facts{"root": value}}
@@ -56,8 +58,22 @@ func TestNativeTimingsRunLastOnAQuietCluster(t *testing.T) {
 		return nil
 	})
 	g := gomega.NewWithT(t)
-	g.Expect(order).To(gomega.Equal([]string{"a/plain", "a/nfs", "a/restart", "a/timed-nfs", "quiesce", "a/timed"}))
+	g.Expect(order).To(gomega.Equal([]string{"a/plain", "a/restart", "a/nfs", "a/timed-nfs", "quiesce", "a/timed"}))
 	g.Expect(run.Complete).To(gomega.BeTrue())
+}
+
+func TestOnlyNodesThatAreNeededBootEarly(t *testing.T) {
+	for focus, want := range map[string]int{
+		"dns/*": 0, "fsgroup/claim/*": 1, "scale/*": 1, "fsgroup/*": 2, "fsgroup/*,platform/daemonset/*": 2, "fsgroup/*,platform/*": 0,
+	} {
+		plan, err := Select(All(scale.DefaultOptions()), results.Selection{Focus: strings.Split(focus, ",")})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := plan.earlyNFSClients(); got != want {
+			t.Errorf("%s: %d nodes, not %d", focus, got, want)
+		}
+	}
 }
 
 func TestNothingTurnsIntoAPass(t *testing.T) {
@@ -82,7 +98,7 @@ func TestABreakdownVoidsTheRestOfTheStageThatStoodOnIt(t *testing.T) {
 		cases: []cases.Info{
 			labelled("a/native-before"), labelled("a/native-after"),
 			labelled("a/before", "nfs"), labelled("a/after", "nfs"), labelled("a/unreported", "nfs"),
-			labelled("a/later-before", "disruptive"), labelled("a/later-after", "disruptive"),
+			labelled("a/later-before", "timed"), labelled("a/later-after", "timed"),
 		},
 		run: func(ids []string, report func(cases.Outcome)) error {
 			report(seeing(ids[0], "0:2000"))
@@ -90,7 +106,7 @@ func TestABreakdownVoidsTheRestOfTheStageThatStoodOnIt(t *testing.T) {
 			report(seeing(ids[1], "0:2000"))
 			return nil
 		},
-	}, nil)
+	}, func(context.Context) error { return nil })
 	g := gomega.NewWithT(t)
 	g.Expect(verdicts(run)).To(gomega.Equal([]results.Verdict{
 		results.Pass, results.Pass, results.Pass, results.Error, results.Error, results.Pass, results.Pass,

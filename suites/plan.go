@@ -178,6 +178,18 @@ func (p *Plan) Has(label string) bool {
 	return slices.ContainsFunc(p.entries, func(e entry) bool { return e.Has(label) })
 }
 
+// earlyNFSClients is how many nodes that mount NFS may be asked for ahead of their cases.
+func (p *Plan) earlyNFSClients() int {
+	switch onNFS := p.only(func(info cases.Info) bool { return info.Has(cases.LabelNFS) }); {
+	// The private cluster's cases close the API server to a node that is joining.
+	case len(onNFS.entries) == 0, p.Has(platform.LabelPrivate):
+		return 0
+	case onNFS.Has(cases.LabelMultiNode):
+		return 2
+	}
+	return 1
+}
+
 // names reports whether a glob asks for the case by name: it matches, and spells out the id's last element, such as a rung.
 func (p *Plan) names(id string) bool {
 	return slices.ContainsFunc(p.selection.Focus, func(glob string) bool {

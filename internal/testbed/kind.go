@@ -177,7 +177,7 @@ func (k *Kind) Attach(ctx context.Context) (config *rest.Config, nodes []kindclu
 	return config, nodes, err
 }
 
-// connect makes the cases' Env, and starts finding nodes for NFS in the background.
+// connect makes the cases' Env.
 func (k *Kind) connect(ctx context.Context) error {
 	o := &k.options
 	config, nodes, err := k.Attach(ctx)
@@ -205,7 +205,7 @@ func (k *Kind) connect(ctx context.Context) error {
 		discard := func(ctx context.Context) error { return k.env.Storage.Sweep(o.Progress).Discard(ctx) }
 		k.onClose(k.env.Storage.Close, discard, k.aliasImages)
 	}
-	k.startNFS(ctx)
+	k.offerNFS(ctx)
 	k.onClose(k.CloseNFS, k.removeDriversVolumes)
 	return nil
 }

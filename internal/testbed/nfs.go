@@ -12,7 +12,7 @@ import (
 	"github.com/podproof/podproof/framework/results"
 )
 
-// nfsNodes is found in the background, because it may mean booting a machine.
+// nfsNodes is found on demand, because it may mean booting a machine, which takes processor time even while it idles.
 type nfsNodes struct {
 	// first finds the server and the clients that there are. second boots a further emulated client.
 	// Each does its work once, when it is first called.
@@ -24,11 +24,14 @@ type nfsNodes struct {
 	lost atomic.Pointer[cluster.BreakdownError]
 }
 
-// startNFS begins the search. An interrupt does not end the workers: mounts must be removed before their node is.
-func (k *Kind) startNFS(ctx context.Context) {
+// offerNFS readies the search. An interrupt does not end the workers: mounts must be removed before their node is.
+func (k *Kind) offerNFS(ctx context.Context) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var workers sync.WaitGroup
 	k.nfs.first = sync.OnceValues(func() (cluster.NFSNodes, error) {
+		if err := ctx.Err(); err != nil {
+			return cluster.NFSNodes{}, err
+		}
 		nodes, err := k.findNFSNodes(ctx, &workers)
 		if err == nil {
 			// The results name the NFS driver only where it can come to run.
@@ -50,7 +53,6 @@ func (k *Kind) startNFS(ctx context.Context) {
 		_, _ = k.nfs.second()
 		workers.Wait()
 	}
-	go func() { _, _ = k.nfs.first() }()
 }
 
 func (n *nfsNodes) wait(ctx context.Context, clients int) (cluster.NFSNodes, error) {

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// labelPrivate marks a case of the private cluster.
-	labelPrivate = "private"
+	// LabelPrivate marks a case of the private cluster.
+	LabelPrivate = "private"
 
 	factListing     = "listing pods"
 	factCarried     = "in the proxy's log"
@@ -25,8 +25,8 @@ const (
 
 // The DaemonSet comes last, because its taints evict pods.
 var groups = []group{
-	{name: "egress", labels: []string{labelPrivate}, images: []cluster.Role{cluster.RoleShell, cluster.RoleBastion}, setUp: setUpEgress, cases: egressCases},
-	{name: "bastion", labels: []string{labelPrivate}, images: bastionImages, setUp: setUpBastion, cases: bastionCases},
+	{name: "egress", labels: []string{LabelPrivate}, images: []cluster.Role{cluster.RoleShell, cluster.RoleBastion}, setUp: setUpEgress, cases: egressCases},
+	{name: "bastion", labels: []string{LabelPrivate}, images: bastionImages, setUp: setUpBastion, cases: bastionCases},
 	{name: "daemonset", images: []cluster.Role{cluster.RoleShell, cluster.RoleGlibc}, setUp: setUpPool, cases: daemonSetCases},
 }
 
