@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/onsi/gomega"
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	"sigs.k8s.io/yaml"
 
 	"github.com/podproof/podproof/fixtures"
@@ -49,6 +50,16 @@ func TestOnlyThePatchCarriesTheLab(t *testing.T) {
 		}
 		return err
 	})).To(gomega.Succeed())
+}
+
+func TestAConfigThatTheLabWouldOverrideIsRefused(t *testing.T) {
+	g := gomega.NewWithT(t)
+	for key, network := range map[string]v1alpha4.Networking{
+		"podSubnet": {PodSubnet: "10.1.0.0/16"}, "kubeProxyMode": {KubeProxyMode: v1alpha4.IPVSProxyMode}, "apiServerAddress": {APIServerAddress: "0.0.0.0"},
+	} {
+		g.Expect(Check(&v1alpha4.Cluster{Networking: network})).To(gomega.MatchError(gomega.HaveSuffix("remove " + key)))
+	}
+	g.Expect(Check(&v1alpha4.Cluster{Networking: v1alpha4.Networking{APIServerAddress: "127.0.0.1"}})).To(gomega.Succeed())
 }
 
 func requirements(goMod string) map[string]string {

@@ -16,6 +16,9 @@ import (
 // SharedDirectory is the same directory on every native node of a lab cluster.
 const SharedDirectory = "/var/lib/podproof-shared"
 
+// apiServerAddress holds for IPv6 too: Podman forwards no port from ::1, which kind would choose.
+const apiServerAddress = "127.0.0.1"
+
 // Check says why the lab cannot build the cluster that a user's config describes.
 func Check(config *v1alpha4.Cluster) error {
 	controlPlanes := slices.DeleteFunc(slices.Clone(config.Nodes), func(n v1alpha4.Node) bool { return n.Role == v1alpha4.WorkerRole })
@@ -27,6 +30,8 @@ func Check(config *v1alpha4.Cluster) error {
 		return errors.New("the lab's pod network is kind's default one; remove podSubnet")
 	case network.KubeProxyMode != "" && network.KubeProxyMode != v1alpha4.NFTablesProxyMode:
 		return errors.New("the lab runs kube-proxy in nftables mode; remove kubeProxyMode")
+	case network.APIServerAddress != "" && network.APIServerAddress != apiServerAddress:
+		return errors.New("the lab's API server is reached only at " + apiServerAddress + "; remove apiServerAddress")
 	}
 	return nil
 }
@@ -59,8 +64,7 @@ func patch(config *v1alpha4.Cluster, release Kubernetes, archives, stateDir stri
 	if err := os.WriteFile(filepath.Join(stateDir, "hosts", ".ip-family"), []byte(familyOf(config)), 0o644); err != nil {
 		return fmt.Errorf("tell the lab's nodes their IP family: %w", err)
 	}
-	// Podman forwards no port from ::1, which kind would choose for IPv6.
-	config.Networking.APIServerAddress = "127.0.0.1"
+	config.Networking.APIServerAddress = apiServerAddress
 	config.Networking.DisableDefaultCNI = true
 	config.Networking.KubeProxyMode = v1alpha4.NFTablesProxyMode
 	if !release.atLeast("1.31") {
