@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/podproof/podproof/framework/rules/ownership"
+	"github.com/podproof/podproof/framework/rules/provisioners"
 	"github.com/podproof/podproof/internal/explain/finding"
 )
 
@@ -48,7 +48,7 @@ func (e *explainer) changesFor(s subject, v *Volume) []finding.Change {
 		changes = append(changes, edit(readOnlyClaim))
 	}
 	// A new disk belongs to root, and only fsGroup opens it. Any driver but one for NFS may serve disks, whatever this volume is.
-	if b.isNFS() && (v.Action == ownership.Walk || len(changes) > 0) {
+	if provisioners.ServesOnlyNFS(b.driver) && (v.Action == ownership.Walk || len(changes) > 0) {
 		changes = append(changes, policyNone(s, b.driver))
 	}
 	return changes
@@ -80,8 +80,6 @@ func (e *explainer) keepRoot(s subject, v *Volume) finding.Change {
 		Risk: "A pod without fsGroup may lose write access to the root.",
 	})
 }
-
-func (b *backing) isNFS() bool { return strings.Contains(b.driver, "nfs") }
 
 // undoesRoot reports whether the driver gives the root, at every mount, a mode that OnRootMismatch does not accept.
 func undoesRoot(b *backing) bool {
@@ -127,7 +125,7 @@ func (e *explainer) volumeWarnings(s subject, v *Volume) []string {
 	if b.volume.MountedReadOnly {
 		warnings = append(warnings, "mountOptions has ro, so the walk takes its time and changes nothing. readOnly: true on the claim spares it.")
 	}
-	if b.isNFS() {
+	if b.mountsNFS() {
 		warnings = append(warnings, "If the export has root_squash, the walk takes its time and changes nothing, without an error.")
 	}
 	return warnings

@@ -87,8 +87,8 @@ func (e *explainer) unmappedVolume(s subject, v *Volume) []finding.Finding {
 }
 
 func (b *backing) mountsNFS() bool {
-	driver := provisioners.Named(b.driver)
-	return b.missing == "" && (b.volume.Plugin == ownership.NFS || driver.OverNFS || driver.Walks(ownership.Attribute(b.attributes, "protocol")))
+	return b.missing == "" && (b.volume.Plugin == ownership.NFS || provisioners.ServesOnlyNFS(b.driver) ||
+		provisioners.Named(b.driver).Walks(ownership.Attribute(b.attributes, "protocol")))
 }
 
 func hiddenMode(v *Volume) []finding.Finding {

@@ -156,7 +156,7 @@ func (e *explainer) instead(s subject, v *Volume) finding.Change {
 	b := &v.backings[0]
 	const keeps = "Files that exist keep their owner and mode."
 	switch onlyFSType := slices.Equal(v.causes, []rules.Rule{ownership.PolicyNoFSType}); {
-	case onlyFSType && !b.isNFS() && (!b.maker.Known() || b.maker.Makes == provisioners.Disk):
+	case onlyFSType && !b.mountsNFS() && (!b.maker.Known() || b.maker.Makes == provisioners.Disk):
 		return e.changeAttribute(s, v, func(b *backing) bool { return b.volume.FSType == "" }, finding.Change{
 			What: "Give the volume the fsType that it has on disk, such as ext4; in a class that is the parameter csi.storage.k8s.io/fstype.",
 			Risk: "The volume is then walked at every start, unless the pod has fsGroupChangePolicy: OnRootMismatch.",

@@ -72,6 +72,9 @@ func (e *explainer) volume(s subject, spec *corev1.Volume, backings ...backing) 
 	if b := v.walkedByDriver(); b != nil {
 		v.Why = describeDriverWalk(b)
 	}
+	if backings[0].volume.InheritsGroup {
+		v.Why += " " + ownership.OptionInheritsGroup.Sentence
+	}
 	if s.settings.FSGroup != nil {
 		v.Assumptions = append(slices.Clip(backings[0].assumptions), e.pluginAssumptions(&v)...)
 	}

@@ -47,6 +47,9 @@ func (p podState) crashes() *Diagnosis {
 			d.Cause, d.denied = CauseDenied, denial{status.Name, volume, settingsOf(&p.pod.Spec).FSGroup}
 			d.Detail += fmt.Sprintf(", with %q on volume %s. The pod has %s.", strings.ToLower(deniedLine.FindStringSubmatch(line)[1]), volume, describeSettings(settingsOf(&p.pod.Spec)))
 			return d
+		case strings.Contains(ended.Message, "lost+found"):
+			d.Detail += ", and names lost+found, which every ext4 volume holds. Have the program use a directory below the mount."
+			return d
 		// In a pod that waits it is an init container, which has its own causes.
 		case looping && !waits(p.pod):
 			d.Detail += ". The volumes are mounted; its log may say why."

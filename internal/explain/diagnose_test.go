@@ -98,6 +98,7 @@ func TestDiagnoses(t *testing.T) {
 		{"between two crashes", "not-started crash", "app keeps crashing", on(crashing("running: {}", ""))},
 		{"denied on the volume", "not-started permission-denied", `"permission denied" on volume data`, on(crashing(backOff, "up\nmkdir '/data/db': Permission denied\n"))},
 		{"denied elsewhere", "not-started crash", "app keeps crashing", on(crashing(backOff, "open /database/x: permission denied"))},
+		{"a new disk is not empty", "not-started crash", "every ext4 volume", on(crashing(backOff, "directory /data holds lost+found"))},
 		{"recovered", "started", "Running", on(strings.Replace(crashing("running: {}", "/data: permission denied"), "restartCount", "ready: true, restartCount", 1))},
 		{"an init container is denied", "not-started permission-denied", "fix has failed", on(initialising("migrate", "volumeMounts: [{name: data, mountPath: /d}]",
 			`state: {terminated: {exitCode: 1, message: "chown /d: operation not permitted"}}`))},

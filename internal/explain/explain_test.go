@@ -172,6 +172,15 @@ func TestChangesComeSmallestFirstWithTheirRisks(t *testing.T) {
 	}
 }
 
+func TestTheReasoningTellsOfGrpid(t *testing.T) {
+	why := func(options string) string {
+		return fromFiles(t, explain.Options{}, deployment("web", usual), bound, pv(rwo, "local: {}, mountOptions: ["+options+"]")).Pods[0].Volumes[0].Why
+	}
+	g := gomega.NewWithT(t)
+	g.Expect(why("grpid")).To(gomega.ContainSubstring("the group of its directory"))
+	g.Expect(why("grpid, nogrpid")).NotTo(gomega.ContainSubstring("grpid"))
+}
+
 func TestThePatchFitsTheKindAndQuotesItsName(t *testing.T) {
 	job := object("batch/v1", "CronJob", in(`"a b;c"`), "spec: {jobTemplate: {spec: {template: {spec: {"+usual+"}}}}}")
 	gomega.NewWithT(t).Expect(fromFiles(t, explain.Options{}, job, bound, pv(rwo, "local: {}")).Pods[0].Volumes[0].Changes[0].Command).To(gomega.Equal(

@@ -82,6 +82,11 @@ func Named(name string) Provisioner {
 	return find(func(p Provisioner) bool { return p.Name == name || p.Ending != "" && strings.HasSuffix(name, p.Ending) })
 }
 
+// ServesOnlyNFS goes by the table, and for any other driver by the word nfs in its name.
+func ServesOnlyNFS(driver string) bool {
+	return Named(driver).OverNFS || slices.Contains(strings.FieldsFunc(driver, func(r rune) bool { return r == '.' || r == '-' }), "nfs")
+}
+
 // OfClass finds the provisioner that a StorageClass of this name most likely has.
 func OfClass(name string) Provisioner {
 	return find(func(p Provisioner) bool { return slices.Contains(p.Classes, name) })

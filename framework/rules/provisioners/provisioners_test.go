@@ -60,3 +60,14 @@ func TestUsual(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichDriversServeOnlyNFS(t *testing.T) {
+	for driver, want := range map[string]bool{
+		"efs.csi.aws.com": true, "nfs.manila.csi.openstack.org": true, "org.democratic-csi.nfs": true,
+		"file.csi.azure.com": false, "unionfs.csi.test": false, "": false,
+	} {
+		if ServesOnlyNFS(driver) != want {
+			t.Errorf("%q: want %t", driver, want)
+		}
+	}
+}

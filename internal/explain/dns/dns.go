@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/utils/ptr"
 
 	"github.com/podproof/podproof/framework/rules/resolver"
 	"github.com/podproof/podproof/internal/explain/finding"
@@ -91,9 +92,9 @@ func (p *pod) serviceName(host string) string {
 	case last == "":
 	case count > 2 && last == "svc":
 		return host + "." + p.domain
-	case (count == 2 || count == 3) && p.hasService(last, labels[count-2]):
+	case (count == 2 || count == 3) && p.service(last, labels[count-2]) != nil:
 		return host + ".svc." + p.domain
-	case (count == 1 || count == 2 && ordinal.MatchString(labels[0])) && p.hasService(p.settings.Namespace, last):
+	case (count == 1 || count == 2 && ordinal.MatchString(labels[0])) && p.service(p.settings.Namespace, last) != nil:
 		return p.inOwnNamespace(host)
 	case count == 2 && (last == p.Namespace || last == metav1.NamespaceDefault || last == metav1.NamespaceSystem):
 		return host + ".svc." + p.domain
@@ -105,15 +106,32 @@ func (p *pod) inOwnNamespace(host string) string {
 	return host + "." + p.settings.Namespace + ".svc." + p.domain
 }
 
-// hasService allows for charts, which name the namespace in some files and not in others.
-func (p *pod) hasService(namespace, name string) bool {
-	return p.services[objects.Key{Namespace: namespace, Name: name}] != nil ||
-		namespace == p.settings.Namespace && p.services[objects.Key{Name: name}] != nil
+// service allows for charts, which name the namespace in some files and not in others. It is nil if none was read.
+func (p *pod) service(namespace, name string) *corev1.Service {
+	named := p.services[objects.Key{Namespace: namespace, Name: name}]
+	if namespace == p.settings.Namespace {
+		return cmp.Or(named, p.services[objects.Key{Name: name}])
+	}
+	return named
+}
+
+// onlyIPv6 reports whether the full name is that of a Service, or of its pod, that is known to have no IPv4 address.
+func (p *pod) onlyIPv6(full string) bool {
+	labels := strings.Split(strings.TrimSuffix(full, ".svc."+p.domain), ".")
+	if len(labels) < 2 {
+		return false
+	}
+	service := p.service(labels[len(labels)-1], labels[len(labels)-2])
+	return service != nil && slices.Equal(service.Spec.IPFamilies, []corev1.IPFamily{corev1.IPv6Protocol}) &&
+		ptr.Deref(service.Spec.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack) == corev1.IPFamilyPolicySingleStack
 }
 
 // predict looks the host up where only the full name exists. With an empty one, nothing does.
 func (p *pod) predict(program client, host, full string) resolver.Prediction {
-	world := resolver.World{Addresses: map[string][]string{full: {"its address"}}}
+	world := resolver.World{Addresses: map[string][]string{full: {"192.0.2.1"}}}
+	if p.onlyIPv6(full) {
+		world.Addresses[full] = []string{"2001:db8::1"}
+	}
 	// Each client here is one that the rules describe.
 	prediction, _ := resolver.Predict(resolver.Lookup{Client: program.kind, Version: program.version, Name: strings.ToLower(host), Conf: p.conf}, world)
 	return prediction

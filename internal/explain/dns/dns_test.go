@@ -14,13 +14,14 @@ import (
 	"github.com/podproof/podproof/internal/explain/objects"
 )
 
-// check gives the findings of the workload web, beside the Services db, web and cache.other.
+// check gives the findings of the workload web, beside the Services db, web, six and cache.other.
 func check(t *testing.T, namespace string, spec []byte, pods ...*corev1.Pod) []finding.Finding {
 	t.Helper()
 	w := &objects.Workload{Key: objects.Key{Namespace: namespace, Name: "web"}, Spec: &corev1.PodSpec{}, Pods: pods}
 	gomega.NewWithT(t).Expect(yaml.UnmarshalStrict(spec, w.Spec)).To(gomega.Succeed())
 	return Check(&objects.Set{Services: map[objects.Key]*corev1.Service{
 		{Namespace: namespace, Name: "db"}: {}, {Namespace: namespace, Name: "web"}: {}, {Namespace: "other", Name: "cache"}: {},
+		{Namespace: namespace, Name: "six"}:          {Spec: corev1.ServiceSpec{IPFamilies: []corev1.IPFamily{corev1.IPv6Protocol}}},
 		{Namespace: "kube-system", Name: "kube-dns"}: {Spec: corev1.ServiceSpec{ClusterIP: "10.96.0.10"}},
 	}}, w, nil)
 }
@@ -85,6 +86,7 @@ func TestFindings(t *testing.T) {
 		{spec("", debian, until("dig example.test")), "dns-wait-loop", "does not wait", "`nslookup example.test`", true},
 		{spec("", debian, until("dig +short db | grep -q .")), "dns-wait-loop error", "ignores the search list", "`dig +short db.shop.svc.cluster.local`", false},
 		{spec("", debian, shell(`while [ -z "$(dig db.shop +short)" ]; do sleep 1; done`)), "dns-wait-loop error", "ignores the search list", "", false},
+		{spec("", debian, until("dig +short +search A six | grep -q .")), "dns-wait-loop error", "has only IPv6", "`dig +short +search six.shop.svc.cluster.local AAAA`", false},
 
 		{spec("dnsConfig: {nameservers: [10.1.1.1]}", debian, ""), "dns-nameservers", "only when the cluster DNS fails", "Remove 10.1.1.1", true},
 		{spec("dnsConfig: {nameservers: [8.8.8.8]}", alpine, ""), "dns-nameservers", "takes the first reply", "", true},
@@ -122,6 +124,8 @@ func TestWhatIsHarmlessGetsNoFinding(t *testing.T) {
 		spec(onHost, debian, env("APP_NAME", "db")),
 		spec(onHost, debian, env("HOST", "web")),
 		spec(onHost, debian, env("NO_PROXY", "localhost, kubernetes.default.svc")),
+		spec("", debian, until("dig +short six.shop.svc.cluster.local AAAA | grep -q .")),
+		spec("", "busybox", until("nslookup six.shop.svc.cluster.local")),
 		spec(onHost, debian, "command: [kube-apiserver, '--service-account-issuer=https://kubernetes.default.svc.cluster.local']"),
 		spec(onHost, debian, "args: [--tls-san, db.shop.svc, --config=/etc/db.shop, db, settings.default]"),
 		spec(onHost, debian, "args: ['--serving-dns-names=web,web.shop.svc']"),

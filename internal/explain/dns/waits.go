@@ -140,10 +140,16 @@ func (p *pod) neverWaits(w wait) finding.Finding {
 }
 
 func (p *pod) neverEnds(w wait) finding.Finding {
-	f := p.waitFinding(w, w.words)
+	words, asksWrongType := w.words, w.words[0] == "dig" && p.onlyIPv6(w.full)
+	if asksWrongType {
+		words = append(slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word != w.host && strings.EqualFold(word, "a") }), "AAAA")
+	}
+	f := p.waitFinding(w, words)
 	outcome, cause := "never ends", fmt.Sprintf("%s does not find it under ndots:%d and the pod's search list", w.words[0], p.conf.Ndots())
 	f.Severity, f.Case = finding.Error, "dns/ndots-1/bind-nslookup/svc-ns"
 	switch {
+	case asksWrongType:
+		f.Case, cause = "dns/ipv6/service/dig", "the Service has only IPv6, and dig asks only for A"
 	case w.client.kind == resolver.Dig:
 		f.Case, cause = "dns/ndots-5/dig/svc", "dig ignores the search list"
 	case w.client.kind == resolver.BusyBox && strings.Contains(w.host, "."):
