@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	netutils "k8s.io/utils/net"
 
 	"github.com/podproof/podproof/framework/cases"
 )
@@ -16,8 +17,6 @@ const (
 	// These stand for their addresses in facts.
 	ofIPv6Service, ofDualByIPv4, ofDualByIPv6 = "Service six", "Service dual by IPv4", "Service dual by IPv6"
 )
-
-func isIPv6(address string) bool { return strings.Contains(address, ":") }
 
 // familyService is the one of the two that the case looks up, or "".
 func (c testCase) familyService() string {
@@ -33,7 +32,7 @@ func (s *setUp) createFamilyServices(ctx context.Context) error {
 	s.cluster.Note("It needs a cluster with IPv6, such as one of `--kind-config dual-stack`.")
 	dual, single := service(s.namespace, dualService), service(s.namespace, ipv6Service)
 	dual.Spec.IPFamilyPolicy, single.Spec.IPFamilies = new(corev1.IPFamilyPolicyPreferDualStack), []corev1.IPFamily{corev1.IPv6Protocol}
-	if err := s.cluster.Create(ctx, dual); err != nil || s.cluster.Live() && !slices.ContainsFunc(dual.Spec.ClusterIPs, isIPv6) {
+	if err := s.cluster.Create(ctx, dual); err != nil || s.cluster.Live() && !slices.ContainsFunc(dual.Spec.ClusterIPs, netutils.IsIPv6String) {
 		return err
 	}
 	err := s.cluster.Create(ctx, single)
@@ -59,7 +58,7 @@ func (l *layout) familyRoles() map[string]string {
 		roles[address] = ofIPv6Service
 	}
 	for _, address := range l.familyIPs[dualService] {
-		if roles[address] = ofDualByIPv4; isIPv6(address) {
+		if roles[address] = ofDualByIPv4; netutils.IsIPv6String(address) {
 			roles[address] = ofDualByIPv6
 		}
 	}
@@ -68,7 +67,7 @@ func (l *layout) familyRoles() map[string]string {
 
 // addressType is nslookup's flag for the addresses that the usual Services have.
 func (l *layout) addressType() string {
-	if isIPv6(l.serviceIP) {
+	if netutils.IsIPv6String(l.serviceIP) {
 		return "-type=aaaa"
 	}
 	return "-type=a"

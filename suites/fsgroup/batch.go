@@ -163,17 +163,25 @@ func (b *batch) watchMounts(ctx context.Context, pod *corev1.Pod, stop context.C
 		// If the events cannot be read, the wait runs its course.
 		events, _ := b.Cluster.Events(ctx, pod)
 		for _, event := range events {
-			switch {
-			case event.Reason == eventNoSandbox && b.step.Pod.inUserNamespace():
-				stop(errors.New("the pod gets no sandbox"))
-			case event.Reason != "FailedMount":
-			case !b.step.MayBlock && len(b.trials) > 1 && time.Now().After(stuckAt):
-				stop(errors.New("a volume does not mount"))
-			case b.step.MayBlock && strings.Contains(event.Message, "applyFSGroup failed") && strings.Contains(event.Message, "permission denied"):
-				stop(blockedError(facts.PodBlocked))
+			if why := b.neverStarts(event, time.Now().After(stuckAt)); why != nil {
+				stop(why)
 			}
 		}
 	}
+}
+
+// neverStarts returns what the event shows to keep the pod from starting, or nil if waiting may still help.
+func (b *batch) neverStarts(event cluster.Event, overdue bool) error {
+	switch {
+	case event.Reason == eventNoSandbox && b.step.Pod.inUserNamespace():
+		return errors.New("the pod gets no sandbox")
+	case event.Reason != "FailedMount":
+	case !b.step.MayBlock && len(b.trials) > 1 && overdue:
+		return errors.New("a volume does not mount")
+	case b.step.MayBlock && strings.Contains(event.Message, "applyFSGroup failed") && strings.Contains(event.Message, "permission denied"):
+		return blockedError(facts.PodBlocked)
+	}
+	return nil
 }
 
 // remove deletes the pod and waits until its volumes are unmounted, which the next step depends on.

@@ -43,11 +43,7 @@ func (p Process) Create(tree Tree, options MountOptions) (Entry, bool) {
 	if !p.can(tree, Root, write|search) {
 		return Entry{}, false
 	}
-	file := Entry{Kind: File, UID: p.UID, GID: p.GID, Mode: 0o644}
-	if root := tree[Root]; root.Mode.has(Setgid) || options.InheritsGroup {
-		file.GID = root.GID
-	}
-	return file, true
+	return Entry{Kind: File, UID: p.UID, GID: newEntryGroup(tree[Root], p.GID, options), Mode: 0o644}, true
 }
 
 func (p Process) can(tree Tree, name string, wanted Mode) bool {

@@ -25,6 +25,14 @@ func ReadMountOptions(options []string) (read MountOptions) {
 	return read
 }
 
+// newEntryGroup is the group of what a process with its own group makes in the directory.
+func newEntryGroup(directory Entry, own int64, options MountOptions) int64 {
+	if directory.Mode.has(Setgid) || options.InheritsGroup {
+		return directory.GID
+	}
+	return own
+}
+
 // NewFileSystem is a volume as mkfs leaves it. Any type but ext4 gives what a new directory is.
 func NewFileSystem(fsType string) Tree {
 	tree := Tree{Root: {Kind: Directory, Mode: 0o755}}

@@ -149,9 +149,5 @@ func (r *Result) note(rule rules.Rule) {
 
 // NewSubPath is the directory that the kubelet makes, after any walk, for a subPath that does not exist: see SubPath.
 func NewSubPath(root Entry, options MountOptions) Entry {
-	directory := Entry{Kind: Directory, Mode: root.Mode}
-	if root.Mode.has(Setgid) || options.InheritsGroup {
-		directory.GID = root.GID
-	}
-	return directory
+	return Entry{Kind: Directory, GID: newEntryGroup(root, 0, options), Mode: root.Mode}
 }

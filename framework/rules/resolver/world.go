@@ -3,6 +3,8 @@ package resolver
 import (
 	"slices"
 	"strings"
+
+	netutils "k8s.io/utils/net"
 )
 
 // Reply is how a server answers a query.
@@ -67,7 +69,7 @@ func (w World) records(name string, types ...string) []string {
 }
 
 func typeOf(address string) string {
-	if strings.Contains(address, ":") {
+	if netutils.IsIPv6String(address) {
 		return typeAAAA
 	}
 	return typeA
