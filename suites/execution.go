@@ -11,6 +11,7 @@ import (
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/inert"
 	"github.com/podproof/podproof/framework/lists"
 	"github.com/podproof/podproof/framework/results"
 )
@@ -119,7 +120,7 @@ func (e *Execution) runBatch(ctx context.Context, env cases.Env, s stage, batch 
 	suite, started := batch[0].suite, time.Now()
 	name := suite.Name() + s.String()
 	ids := lists.Map(batch, func(next entry) string { return next.ID })
-	env.Progress(fmt.Sprintf("%s: running %d cases", name, len(ids)))
+	env.Progress(name + ": running " + inert.Count(len(ids), "case"))
 	onNFS := slices.ContainsFunc(batch, func(next entry) bool {
 		return next.Has(cases.LabelNFS) || next.AnyDriver && env.Storage.PrefersNFS()
 	})

@@ -20,7 +20,7 @@ var (
 // awaitMounts waits until a case's pod runs, and so has its volumes.
 func (c *command) awaitMounts() {
 	c.t.Helper()
-	c.awaitSaying(`running \d+ cases`)
+	c.awaitSaying(`running \d+ case`)
 	c.await("a case's pod ran", func() bool {
 		pods, _ := c.onControlPlane("kubectl get pods -A --field-selector status.phase=Running")
 		return strings.Contains(pods, "-fsgroup-")

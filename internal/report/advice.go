@@ -112,6 +112,8 @@ func causeInFacts(c *results.Case) string {
 		return "The process has other groups: a webhook may have changed the pod's securityContext."
 	case differs(facts.LadderWalks, facts.LadderWitness):
 		return "The kubelet walked where it should not, or did not where it should. The fsGroup cases of this volume type show more."
+	case slices.Contains(c.Labels, results.LabelCustom):
+		return "If the case file has an expect, hold that against the rule first."
 	case c.Basis == results.CurrentBehaviour:
 		return "Kubernetes does not promise this, so it may have changed upstream: read the rule's source in this version."
 	}

@@ -64,6 +64,11 @@ func TestAFailureSaysWhatToDoNext(t *testing.T) {
 		`source: .*\nlikely: It passes on v1.29.4 to v1.34.3, v1.36.0, v1.37.2, .*\nrepeat: podproof run --focus dns/ndots-5/musl/svc-ns --k8s 1.35`))
 }
 
+func TestAWrongGuessIsNotBlamedOnTheCluster(t *testing.T) {
+	guess := results.Case{Labels: []string{results.LabelCustom}, Expected: results.Facts{"file data": "0:1000 0600"}, Observed: results.Facts{"file data": "0:2000 0660"}}
+	gomega.NewWithT(t).Expect(causeInFacts(&guess)).To(gomega.ContainSubstring("case file"))
+}
+
 func TestTheCommandRepeatsTheCaseWhereItRan(t *testing.T) {
 	kind, existing := results.Environment{Kubernetes: "v1.31.4"}, results.Environment{Kubernetes: "v1.31.4", ExistingCluster: true}
 	for want, run := range map[string]results.Run{

@@ -21,6 +21,7 @@ import (
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cleanup"
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/inert"
 	"github.com/podproof/podproof/framework/storage"
 	"github.com/podproof/podproof/framework/timeouts"
 	"github.com/podproof/podproof/internal/testbed/doctor"
@@ -85,7 +86,7 @@ func (k *Kind) readConfig() (err error) {
 }
 
 func (k *Kind) Outline() []string {
-	return []string{fmt.Sprintf("run %d cases on a kind cluster of podproof's own", len(k.selected))}
+	return []string{"run " + inert.Count(len(k.selected), "case") + " on a kind cluster of podproof's own"}
 }
 
 // Close saves the logs, and then removes NFS's clients, claims, drivers and server, the emulated workers, and the cluster.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/podproof/podproof/framework/cases"
 	"github.com/podproof/podproof/framework/cluster"
+	"github.com/podproof/podproof/framework/inert"
 	"github.com/podproof/podproof/framework/lists"
 )
 
@@ -75,7 +76,7 @@ func (s suite) Run(ctx context.Context, env cases.Env, ids []string, report func
 		report(shared.dryRun(ctx, c))
 	}
 	groups := lists.GroupBy(live, func(c testCase) string { return fmt.Sprintf("%#v", c.Pod) })
-	env.Progress(fmt.Sprintf("running %d DNS cases in %d pods", len(live), len(groups)))
+	env.Progress("running " + inert.Count(len(live), "DNS case") + " in " + inert.Count(len(groups), "pod"))
 	shared.runGroups(ctx, groups, atOnce, func(outcome cases.Outcome) {
 		// What an interrupt cuts short is no finding. The runner accounts for the cases that stay unreported.
 		if outcome.Err == nil || ctx.Err() == nil {

@@ -150,7 +150,7 @@ func (l *ladder) readMetric(ctx context.Context, plugin, heading string) (walkme
 	if s := l.script; s != nil {
 		metrics := s.Kubectl("", "get", "--raw", "/api/v1/nodes/"+s.Node(l.volume.Node)+"/proxy/metrics")
 		s.Heading(heading)
-		s.Run(metrics + " | grep -E " + s.Words("^"+walkmeter.Metric+"_(sum|count).*"+walkmeter.Operation) + " || true")
+		s.Run(metrics + " | grep -E " + s.Words("^"+walkmeter.Metric+"_(sum|count).*"+walkmeter.Operation+".*"+plugin) + " || true")
 	}
 	if !l.metered {
 		return walkmeter.Reading{}, nil

@@ -85,6 +85,7 @@ func (l *ladder) measureRoom(ctx context.Context, disk storage.Disk) error {
 			return errNotWalked
 		}
 	}
+	l.Cluster.Heading("block size, free blocks, inodes, free inodes")
 	out, err := l.Cluster.Run(ctx, disk.Pod, cluster.Command{Args: fixtures.Script("ladder-room", disk.Path, strconv.FormatInt(l.rootGroup, 10))})
 	if err != nil || l.script != nil {
 		return err

@@ -77,6 +77,14 @@ var causes = []struct {
 			"If the driver cannot copy, say `clone: false` or `snapshot: false` in the file for --driver.",
 	},
 	{
+		fits: func(s *symptom) bool {
+			return s.ID == movedCase && s.got.Any()&facts.Lost != 0 && s.plain != nil && s.plain.Any()&facts.Lost == 0
+		},
+		cause: "The files last on one node, and a second node finds the volume without them.",
+		remedy: "If a volume lies on one node, return its accessible_topology from CreateVolume, so that pods are kept there. " +
+			"Otherwise store what is cached before the unmount returns.",
+	},
+	{
 		fits:   func(s *symptom) bool { return s.got.Any()&facts.Lost != 0 },
 		cause:  "The driver loses files between one mount and the next.",
 		remedy: "Have NodeUnpublishVolume store what is cached before it unmounts, and remove nothing inside the target.",

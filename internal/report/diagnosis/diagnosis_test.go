@@ -89,6 +89,15 @@ func TestAFileSystemThatCannotAppendIsNamed(t *testing.T) {
 	gomega.NewWithT(t).Expect(Causes(runOf(c))).To(gomega.ConsistOf(gomega.HaveField("Cause", gomega.ContainSubstring("cannot append"))))
 }
 
+func TestFilesThatOnlyASecondNodeMissesPointToTopology(t *testing.T) {
+	const lost = "root: untouched; contents: lost"
+	moved := mounted("second-node/moved", "data-survives", walked, lost)
+	for onOneNode, want := range map[string]string{untouched: "accessible_topology", lost: "NodeUnpublishVolume"} {
+		groups := Causes(runOf(moved, mounted("no-fs-group", "no-fs-group", untouched, onOneNode)))
+		gomega.NewWithT(t).Expect(groups).To(gomega.ConsistOf(gomega.HaveField("Remedy", gomega.ContainSubstring(want))))
+	}
+}
+
 func TestAVolumeThatIsStagedOnceKeepsItsFirstGroup(t *testing.T) {
 	const remounted = "root: group changed; contents: group changed"
 	inUse, control := mounted("second-mount/in-use", "csi-mount-group", walked, untouched), mounted("no-fs-group", "no-fs-group", remounted, remounted)

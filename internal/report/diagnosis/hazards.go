@@ -16,6 +16,7 @@ const (
 	newVolumeCase    = "fsgroup/class/non-root-write"
 	noFSGroupCase    = "fsgroup/class/no-fs-group"
 	inUseCase        = "fsgroup/class/second-mount/in-use"
+	movedCase        = "fsgroup/class/second-node/moved"
 	rootMatchingCase = "fsgroup/class/on-root-mismatch/root-matching"
 )
 
