@@ -148,12 +148,15 @@ for argument in "$@"; do
 	-h | --help) exit 0 ;;
 	--images=*) images=${argument#*=} ;;
 	--emulated-node=*) emulated=${argument#*=} ;;
+	--registry | --registry=*) mirror=yes ;;
 	esac
 	previous=${argument%%=*}
 	[ "$previous" = "$argument" ] || previous=
 done
 
-if [ "$images" = auto ]; then
+if [ "$images" = auto ] && [ "${mirror-}" = yes ]; then
+	images=registry
+elif [ "$images" = auto ]; then
 	[ -x "$project/bin/podproof" ] || stop "bin/podproof is not built; run \`make setup\`"
 	images=$(PODPROOF_IMAGES=auto "$project/bin/podproof" images --resolve-path) || stop "cannot tell which images to use; pass --images"
 fi

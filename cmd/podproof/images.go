@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,11 +33,15 @@ func imagesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var rows []string
+		var pulled, built []string
 		for _, image := range listed {
-			rows = append(rows, strings.TrimSpace(string(image.Role)+"\t"+cmp.Or(image.Reference, "(built by podproof)")+"\t"+image.Source))
+			if image.Reference == "" {
+				built = append(built, string(image.Role)+"\t(built by podproof)")
+			} else {
+				pulled = append(pulled, strings.TrimSpace(string(image.Role)+"\t"+image.Reference+"\t"+image.Source))
+			}
 		}
-		return printTable(command, *output, listed, rows...)
+		return printTable(command, *output, listed, append(pulled, built...)...)
 	}
 	return command
 }

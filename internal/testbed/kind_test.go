@@ -50,3 +50,13 @@ func TestCloseTakesEachGroupOfStepsInOrderAndTheLatestGroupFirst(t *testing.T) {
 	g.Expect(k.Close(t.Context())).To(gomega.Succeed())
 	g.Expect(taken).To(gomega.Equal([]string{"clients", "server", "cluster"}))
 }
+
+func TestAMirrorIsNotPassedOverForTheLab(t *testing.T) {
+	for asked, want := range map[ImagePath]ImagePath{ImagesAuto: ImagesRegistry, ImagesLocal: ImagesLocal} {
+		g, said := gomega.NewWithT(t), ""
+		options := Options{Images: asked, Registry: "mirror.example/team", Progress: func(message string) { said = message }}
+		g.Expect(options.choosePath(t.Context())).To(gomega.Succeed())
+		g.Expect(options.Images).To(gomega.Equal(want))
+		g.Expect(said).To(gomega.MatchRegexp("mirror|--registry"))
+	}
+}
