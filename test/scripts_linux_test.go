@@ -21,9 +21,9 @@ func (u *user) shellThrough(filter string) string {
 	built := must(lab.Build(ctx, u.cacheDir, must(lab.Release(lab.DefaultMinor)), func(message string) { u.t.Log(message) }))
 	set, _, err := built.Images()
 	u.Expect(err).NotTo(HaveOccurred())
-	// The scripts that keep a container running are left alone.
+	// What keeps a container running, or makes and removes a volume's directory, is left alone.
 	sh := fmt.Sprintf(`#!/bin/ash
-case $3 in hold | dns-web) exec ash "$@" ;; esac
+case $3 in hold | dns-web | mkdir | rm) exec ash "$@" ;; esac
 ash "$@" | { output=$(cat); %s; }
 `, filter)
 	layer := filepath.Join(dir, "layer.tar")
