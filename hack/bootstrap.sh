@@ -138,27 +138,27 @@ check_go
 
 images=${PODPROOF_IMAGES:-auto}
 emulated=auto
+mirror=
 previous=
 for argument in "$@"; do
 	case $previous=$argument in
 	--images=*) images=$argument ;;
 	--emulated-node=*) emulated=$argument ;;
+	--registry=*) mirror=$argument ;;
 	esac
 	case $argument in
 	-h | --help) exit 0 ;;
 	--images=*) images=${argument#*=} ;;
 	--emulated-node=*) emulated=${argument#*=} ;;
-	--registry | --registry=*) mirror=yes ;;
+	--registry=*) mirror=${argument#*=} ;;
 	esac
 	previous=${argument%%=*}
 	[ "$previous" = "$argument" ] || previous=
 done
 
-if [ "$images" = auto ] && [ "${mirror-}" = yes ]; then
-	images=registry
-elif [ "$images" = auto ]; then
+if [ "$images" = auto ]; then
 	[ -x "$project/bin/podproof" ] || stop "bin/podproof is not built; run \`make setup\`"
-	images=$(PODPROOF_IMAGES=auto "$project/bin/podproof" images --resolve-path) || stop "cannot tell which images to use; pass --images"
+	images=$(PODPROOF_IMAGES=auto "$project/bin/podproof" images --resolve-path ${mirror:+--registry "$mirror"}) || stop "cannot tell which images to use; pass --images"
 fi
 case $images in
 local) need_lab ;;

@@ -69,7 +69,7 @@ func TestBootstrapInstalls(t *testing.T) {
 		"native NFS":               {setUp{images: "local", files: byName{"proc/filesystems": "\text4\nnodev\tnfs4\n"}}, labPackages},
 		"auto gives the lab":       {setUp{files: byName{"my project/bin/podproof": "#!/bin/sh\necho local"}}, allPackages},
 		"auto gives the registry":  {setUp{}, podmanPackages},
-		"auto takes a mirror":      {setUp{args: "--registry m.example", files: byName{"my project/bin/podproof": "#!/bin/sh\necho local"}}, podmanPackages},
+		"auto takes a mirror":      {setUp{args: "--registry m.example", files: byName{"my project/bin/podproof": "#!/bin/sh\n[ \"$4\" = m.example ] && echo registry || echo local"}}, podmanPackages},
 		"an engine is enough":      {setUp{commands: docker}, ""},
 		"only what is missing":     {setUp{commands: byName{"runc": ":"}, files: byName{"usr/sbin/iptables": "", "usr/lib/podman/netavark": ""}}, "podman aardvark-dns catatonit"},
 		"on Ubuntu's relatives":    {setUp{files: byName{"etc/os-release": "ID=pop\nID_LIKE=\"ubuntu debian\""}}, podmanPackages},

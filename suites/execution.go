@@ -71,8 +71,9 @@ func NewExecution(plan *Plan) *Execution {
 // Run runs the stages in turn, and returns when every case has an outcome.
 // It calls quiesce before the last stage, so that nothing left from NFS disturbs the native timings.
 func (e *Execution) Run(ctx context.Context, env cases.Env, quiesce func(context.Context) error) {
+	clients := e.plan.earlyNFSClients()
 	for stage := range stageCount {
-		if clients := e.plan.earlyNFSClients(); stage == stageDisruptive && clients > 0 && ctx.Err() == nil {
+		if stage == stageDisruptive && clients > 0 && ctx.Err() == nil {
 			// They may have to boot, and this stage leaves the processors idle. A case that needs them meets the error again.
 			go func() { _, _ = env.Cluster.NFSNodes(ctx, clients) }()
 		}

@@ -26,7 +26,7 @@ func imagesCommand() *cobra.Command {
 			return err
 		}
 		if *resolve {
-			path, _ = path.Resolve(command.Context())
+			path, _ = path.ResolveWith(command.Context(), options.Registry)
 			return printTable(command, formatText, path, string(path))
 		}
 		listed, err := options.ListImages()

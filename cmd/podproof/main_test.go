@@ -90,6 +90,8 @@ func TestTheEnvironmentSetsTheImagePathUnlessAFlagDoes(t *testing.T) {
 	g.Expect(stdout).To(gomega.Equal("local\n"))
 	_, stdout, _ = podproof(t, suites.All, "images", "--resolve-path", "--images", "registry")
 	g.Expect(stdout).To(gomega.Equal("registry\n"))
+	_, stdout, _ = podproof(t, suites.All, "images", "--resolve-path", "--images", "auto", "--registry", "mirror.example")
+	g.Expect(stdout).To(gomega.Equal("registry\n"))
 	t.Setenv("PODPROOF_IMAGES", "lab")
 	code, _, stderr := podproof(t, suites.All, "images")
 	g.Expect(code).To(gomega.Equal(2))

@@ -111,7 +111,18 @@ func (p ImagePath) Resolve(ctx context.Context) (ImagePath, string) {
 	return ImagesRegistry, "the registry answers"
 }
 
-// choosePath settles the image path. A node image, a mirror or a folder of programs is of use on one path only.
+// ResolveWith is Resolve for a run that may name a mirror. Whoever has one may well not reach Docker Hub, which auto goes by.
+func (p ImagePath) ResolveWith(ctx context.Context, mirror string) (ImagePath, string) {
+	switch {
+	case mirror == "":
+		return p.Resolve(ctx)
+	case p == ImagesLocal:
+		return p, "as asked, so --registry has no effect"
+	}
+	return ImagesRegistry, "for the mirror given"
+}
+
+// choosePath settles the image path. A node image, or a folder of programs, is of use on one path only.
 func (o *Options) choosePath(ctx context.Context) (err error) {
 	_, nodeImage := o.Overrides[cluster.RoleNode]
 	var why string
@@ -128,13 +139,8 @@ func (o *Options) choosePath(ctx context.Context) (err error) {
 		o.Images, why = ImagesLocal, "for the programs given"
 		// A kept cluster records the folder, and may be reused from another.
 		o.Binaries, err = filepath.Abs(o.Binaries)
-	case o.Registry != "" && o.Images == ImagesLocal:
-		why = "as asked, so --registry has no effect"
-	case o.Registry != "":
-		// Whoever has a mirror may well not reach Docker Hub, which auto goes by.
-		o.Images, why = ImagesRegistry, "for the mirror given"
 	default:
-		o.Images, why = o.Images.Resolve(ctx)
+		o.Images, why = o.Images.ResolveWith(ctx, o.Registry)
 	}
 	o.Progress(fmt.Sprintf("images: %s, %s", o.Images, why))
 	return err
